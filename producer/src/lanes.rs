@@ -41,7 +41,7 @@ pub async fn set_paused(
     for (lane, budget) in chosen.iter().filter(|_| !request.dry_run) {
         fleet.store.set_paused(&tenant.id, lane, paused).await?;
         if request.lift_throttle && !paused {
-            fleet.store.lift_throttle(budgets::key(&tenant.id, budget)).await?;
+            fleet.store.lift_throttle(budgets::key(&tenant.id, budget), None).await?;
             hint(fleet, &budgets::topic(budget)).await;
         }
         announce(fleet, tenant, lane, if paused { "pause" } else { "resume" }).await;

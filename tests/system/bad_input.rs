@@ -106,6 +106,9 @@ async fn a_failing_slot_is_tried_max_attempts_times_and_no_more() {
     rig.amqp().await.publish(&slot_queue("acme"), job, with_header("x-correlation-id", "doomed")).await;
 
     assert_dead(&rig, [("doomed", "upstream_error")].into()).await;
-    assert_eq!(rig.source("acme").request_count(), 2);
+    // The third call, for another slot, is what shows that this is no outage.
+    let is_doomed =
+        Vec::from_iter(rig.source("acme").requests().iter().map(|call| call.slot() == Some(slot(0))));
+    assert_eq!(is_doomed, [true, true, false]);
     assert_unharmed(&rig, &mut fleet.worker).await;
 }

@@ -211,5 +211,10 @@ async fn a_dead_slot_gets_another_chance_only_if_its_cause_may_pass() {
         Some(rig.dead_letters(1).await).filter(|rows| rows.len() == 1)
     })
     .await;
-    assert_eq!((&left[0]["reason"], rig.source("acme").request_count()), (&"rejected".into(), 3));
+    assert_eq!(left[0]["reason"], "rejected");
+    // The call in between, for the newest slot, showed that the 502 was no outage.
+    let asked: Vec<_> = rig.source("acme").requests().iter().filter_map(Request::slot).collect();
+    assert!(
+        matches!(asked[..], [a, b, control, c] if [a, b, c] == [rejected, failed, failed] && control > failed)
+    );
 }

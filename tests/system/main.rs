@@ -27,6 +27,7 @@ mod saved_files;
 mod secrets;
 mod signing;
 mod sources;
+mod status;
 mod store;
 mod throttles;
 mod web;

@@ -146,7 +146,7 @@ async fn one_episode_is_opened_however_many_report_it(store: &Store) {
     let record = store.budget(key.clone()).await.unwrap();
     assert_eq!((record.episode, record.throttle.as_ref().unwrap().accepted), (1, 50.0));
     assert_eq!(record.paused_until(slot(0)).unwrap().as_second(), slot(0).as_second() + 9);
-    store.lift_throttle(key.clone()).await.unwrap();
+    store.lift_throttle(key.clone(), None).await.unwrap();
     assert_eq!(store.budget(key).await.unwrap().paused_until(slot(0)), None);
 }
 

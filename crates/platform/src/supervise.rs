@@ -42,7 +42,8 @@ pub async fn follow<K, S, F>(
     tasks.wait().await;
 }
 
-async fn keep_running<K: Clone + Display, S: Clone, F: Future<Output = ()>>(
+/// Runs one task until `stop`, and starts it again if it panics or returns early.
+pub async fn keep_running<K: Clone + Display, S: Clone, F: Future<Output = ()>>(
     key: K,
     spec: S,
     stop: CancellationToken,

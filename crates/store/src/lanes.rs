@@ -1,4 +1,4 @@
-//! What operators and the audit have to say about one lane.
+//! What operators, workers and the audit have to say about one lane.
 
 use jiff::Timestamp;
 use paceline_messages::{Lane, Priority, TenantId};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Result, Store,
-    state::{Key, Record},
+    state::{Conditional, Key, Record},
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,8 +16,22 @@ pub struct LaneRecord {
     pub paused_at: Option<Timestamp>,
     /// Backfill that was published before this is dropped.
     pub cancelled_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
     live_marker_ms: i64,
     backfill_marker_ms: i64,
+}
+
+/// The latest call that was made only to try the lane's credentials.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// A short digest, which tells that the credentials have changed and not what they are.
+    pub credentials: String,
+    pub at: Timestamp,
+    pub passed: bool,
+    /// How many trials of these credentials have failed, and why the last did.
+    pub failures: u32,
+    pub failure: Option<String>,
 }
 
 impl Record for LaneRecord {
@@ -64,6 +78,25 @@ impl Store {
             .update::<LaneRecord>("SET #cancelled_at = :now")
             .await
             .map(drop)
+    }
+
+    /// Replaces the trial if it is still `old`. Returns whether it was, and the record as it now is.
+    pub async fn replace_trial(
+        &self,
+        tenant: &TenantId,
+        lane: &Lane,
+        old: Option<&Trial>,
+        new: Option<&Trial>,
+    ) -> Result<(bool, LaneRecord)> {
+        let write = match old {
+            Some(old) => self.write(key(tenant, lane)).when("#trial.#at = :at").value(":at", old.at),
+            None => self.write(key(tenant, lane)).when("attribute_not_exists(#trial)"),
+        };
+        let written = match new {
+            Some(new) => write.value(":trial", new).update("SET #trial = :trial").await?,
+            None => write.update("REMOVE #trial").await?,
+        };
+        Ok((matches!(written, Conditional::Applied(_)), written.current().unwrap_or_default()))
     }
 
     pub async fn note_marker(

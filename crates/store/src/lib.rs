@@ -22,6 +22,7 @@ pub mod links;
 mod observer;
 pub mod points;
 pub mod processes;
+pub mod refusals;
 mod revise;
 pub mod rooms;
 #[cfg(test)]

@@ -11,7 +11,7 @@ use std::{
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use paceline_messages::{Queue, TenantId};
-use paceline_platform::{service::Service, supervise};
+use paceline_platform::{service::Service, supervise, text};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -22,8 +22,10 @@ use crate::{
 const PARTITION: &str = "processes";
 const BEAT: Duration = Duration::from_secs(5);
 const GONE_AFTER: Duration = Duration::from_secs(20);
-/// The most problems, and the most circuits, that one record lists. That keeps it within an item's size.
-const LISTED: usize = 300;
+/// A report with more problems or circuits than this goes on in further items, each within an item's size.
+const PAGE: usize = 100;
+/// The most characters of a problem or a cause that are reported.
+const LONGEST_TEXT: usize = 400;
 /// The most loads. Every beat pays for their bytes, and autoscaling needs only the busiest.
 const BUSIEST: usize = 32;
 
@@ -34,6 +36,9 @@ pub struct Process {
     pub version: String,
     pub started_at: Timestamp,
     pub report: Report,
+    /// How many items the report takes, if more than one. The others repeat every field but `report`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pages: Option<usize>,
 }
 
 impl Record for Process {
@@ -78,10 +83,35 @@ pub struct OpenCircuit {
     pub cause: String,
 }
 
+#[derive(Serialize, Deserialize)]
+struct WriteCheck {
+    at: Timestamp,
+}
+
+impl Record for WriteCheck {
+    const VERSION: u32 = 1;
+}
+
 impl Store {
     /// The processes that have been heard from lately.
     pub async fn processes(&self) -> Result<Vec<Process>> {
-        self.query(Key::new(PARTITION, "")).try_collect().await
+        let items: Vec<Process> = self.query(Key::new(PARTITION, "")).try_collect().await?;
+        let join = |pages: &[Process]| {
+            let mut process = pages[0].clone();
+            // The last pages of a report that has shrunk stay until they expire.
+            for page in pages.iter().take(process.pages.unwrap_or(1)).skip(1) {
+                process.report.problems.extend_from_slice(&page.report.problems);
+                process.report.circuits.extend_from_slice(&page.report.circuits);
+            }
+            process
+        };
+        Ok(items.chunk_by(|a, b| (&a.service, &a.id) == (&b.service, &b.id)).map(join).collect())
+    }
+
+    /// Fails if the store takes no writes, as when its disk is full. It may still be readable then.
+    pub async fn check_writable(&self) -> Result<()> {
+        let write = self.write(Key::new("fleet", "write check")).expiring(self.now() + GONE_AFTER);
+        write.put(&WriteCheck { at: self.now() }).await.map(drop)
     }
 
     /// Keeps this process's record fresh until shutdown, and makes readiness follow the store.
@@ -100,6 +130,7 @@ impl Store {
             version: env!("CARGO_PKG_VERSION").into(),
             started_at: self.now(),
             report: Report::default(),
+            pages: None,
         };
         let mut heart = Heart {
             store: self.clone(),
@@ -118,8 +149,7 @@ impl Store {
                 heart.beat(report()).await;
             }
             // If this fails, the record expires by itself.
-            let _ =
-                tokio::time::timeout(Duration::from_secs(2), heart.store.write(heart.key()).delete()).await;
+            let _ = tokio::time::timeout(Duration::from_secs(2), heart.withdraw()).await;
         }
     }
 }
@@ -133,8 +163,19 @@ struct Heart {
 }
 
 impl Heart {
-    fn key(&self) -> Key {
-        Key::new(PARTITION, format!("{}#{}", self.process.service, self.process.id))
+    fn key(&self, page: usize) -> Key {
+        let Process { service, id, .. } = &self.process;
+        Key::new(
+            PARTITION,
+            if page == 0 { format!("{service}#{id}") } else { format!("{service}#{id}#{page:06}") },
+        )
+    }
+
+    async fn withdraw(&self) -> Result<()> {
+        for page in (0..self.process.pages.unwrap_or(1)).rev() {
+            self.store.write(self.key(page)).delete().await?;
+        }
+        Ok(())
     }
 
     async fn beat(&mut self, mut report: Report) {
@@ -144,13 +185,16 @@ impl Heart {
             .broken_edit()
             .map(|error| format!("the edited config is not in use: {error}"));
         report.problems.splice(..0, broken_edit.map(|message| Problem { tenant: None, message }));
-        report.problems.truncate(LISTED);
-        report.circuits.truncate(LISTED);
+        let problems = report.problems.iter_mut().map(|problem| &mut problem.message);
+        for long in problems.chain(report.circuits.iter_mut().map(|circuit| &mut circuit.cause)) {
+            *long = text::excerpt(long, LONGEST_TEXT);
+        }
         report.loads.sort_by_key(|load| std::cmp::Reverse(load.held + load.rate as u64));
         report.loads.truncate(BUSIEST);
-        self.process.report = report;
+        let pages = report.problems.len().max(report.circuits.len()).div_ceil(PAGE);
+        self.process.pages = Some(pages).filter(|pages| *pages > 1);
 
-        let result = self.write().await;
+        let result = self.write(&report).await;
         match (&result, self.complained) {
             (Err(error), false) => tracing::warn!(%error, "waiting for the store"),
             (Ok(()), true) => tracing::info!("the store is back"),
@@ -160,10 +204,19 @@ impl Heart {
         self.up.store(result.is_ok(), Ordering::Relaxed);
     }
 
-    async fn write(&self) -> Result<()> {
-        let item = encode(self.key(), &self.process, Some(self.store.now() + GONE_AFTER))?;
-        let put = self.store.client.put_item().table_name(&*self.store.state_table).set_item(Some(item));
-        put.customize().interceptor(self.store.clock.reading()).send().await?;
+    async fn write(&self, report: &Report) -> Result<()> {
+        // The first page comes last, so that it never counts pages that are not there yet.
+        for page in (0..self.process.pages.unwrap_or(1)).rev() {
+            let report = Report {
+                problems: report.problems.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
+                circuits: report.circuits.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
+                loads: if page == 0 { report.loads.clone() } else { Vec::new() },
+            };
+            let process = Process { report, ..self.process.clone() };
+            let item = encode(self.key(page), &process, Some(self.store.now() + GONE_AFTER))?;
+            let put = self.store.client.put_item().table_name(&*self.store.state_table).set_item(Some(item));
+            put.customize().interceptor(self.store.clock.reading()).send().await?;
+        }
         Ok(())
     }
 }

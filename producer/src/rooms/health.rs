@@ -9,14 +9,9 @@ use paceline_store::{
 };
 
 use super::roster::{Member, roster};
-use crate::Result;
+use crate::{Result, status::Health};
 
-pub struct Health {
-    /// How far past its turn the most overdue room is.
-    pub lag_seconds: Option<i64>,
-    pub problems: Vec<String>,
-}
-
+/// The lag is how far past its turn the most overdue room is.
 pub async fn health(store: &Store, graph: &Graph) -> Result<Health> {
     let (tenant, now) = (&graph.tenant, store.now());
     let (records, discovery, subscriptions) =

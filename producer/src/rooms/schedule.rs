@@ -34,16 +34,12 @@ pub async fn run(term: &Term, graph: &Graph) {
         read_subscriptions_at: Instant::now(),
         timetable: Timetable::default(),
     };
-    let mut complained = false;
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     loop {
         ticks.tick().await;
         let result = scheduler.tick().await;
-        if let (Err(error), false) = (&result, complained) {
-            tracing::warn!(tenant = %graph.tenant, %error, "cannot schedule the rooms; trying again");
-        }
-        complained = result.is_err();
+        term.problems.track(&graph.tenant, "schedule its rooms", &result);
     }
 }
 

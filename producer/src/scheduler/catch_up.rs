@@ -20,11 +20,16 @@ pub async fn run(lane: &SlotLane<'_>) {
             let Some(series) = turns.peek() else { break };
             if lane.progress(series).owed.is_some() && !lane.is_failing(series) {
                 let step = lane.term.in_background(repay(lane, series));
-                match lane.term.under_new_id("catch up", step).await {
+                let result = lane.term.under_new_id("catch up", step).await;
+                lane.term.problems.track(
+                    &lane.tenant.id,
+                    format_args!("catch up on {}", series.name),
+                    &result,
+                );
+                match result {
                     Ok(true) => rest = Duration::from_millis(10),
                     Ok(false) => break,
-                    Err(error) => {
-                        tracing::warn!(queue = %lane.queue(Priority::Backfill), %error, "cannot catch up yet");
+                    Err(_) => {
                         rest = Duration::from_secs(3);
                         break;
                     }

@@ -24,7 +24,7 @@ struct Memory {
 }
 
 pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
-    let (mut memory, mut complained) = (Memory { unsure: true, trusted_ticks: 0 }, false);
+    let mut memory = Memory { unsure: true, trusted_ticks: 0 };
     loop {
         let now = lane.now();
         let live = |series| {
@@ -41,10 +41,7 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
         } else {
             lane.term.under_new_id("tick", tick(lane, &due, &mut memory)).await
         };
-        if let (Err(error), false) = (&result, complained) {
-            tracing::warn!(queue = %lane.queue(Priority::Live), %error, "cannot publish; the watermark waits");
-        }
-        complained = result.is_err();
+        lane.term.problems.track(&lane.tenant.id, format_args!("publish to {}", lane.name), &result);
 
         let next_due = lane
             .series

@@ -17,41 +17,37 @@ mod lane;
 mod leadership;
 mod live;
 mod probe;
+mod problems;
 mod second_chance;
 mod tenant;
 mod watermark;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use leadership::Term;
-use paceline_messages::TenantId;
 use paceline_platform::service::Service;
 use paceline_store::processes::{Problem, Report};
-use parking_lot::Mutex;
 pub(crate) use watermark::LIVE_SPAN;
 
+use self::problems::Problems;
 use crate::{Fleet, dead::archiver};
 
 pub const SERVICE: &str = "paceline-scheduler";
-
-/// What keeps each tenant's series from being scheduled.
-type Problems = Arc<Mutex<BTreeMap<TenantId, Vec<String>>>>;
 
 /// Runs the scheduler until shutdown.
 pub async fn run(fleet: Fleet, service: Service) -> anyhow::Result<()> {
     let broker = fleet.broker.clone();
     service.health.require("the broker", move || broker.is_connected());
-    let problems = Problems::default();
+    let (problems, has_connected) = (Problems::default(), AtomicBool::new(false));
     let report = || {
-        let mut report = Report::default();
-        for (tenant, messages) in problems.lock().iter() {
-            report.problems.extend(
-                messages
-                    .iter()
-                    .map(|message| Problem { tenant: Some(tenant.clone()), message: message.clone() }),
-            );
+        let mut problems = problems.list();
+        // With slow series no tick may be due to find this out.
+        if has_connected.fetch_or(fleet.broker.is_connected(), Ordering::Relaxed)
+            && !fleet.broker.is_connected()
+        {
+            problems.push(Problem { tenant: None, message: "a scheduler has lost the broker".into() });
         }
-        report
+        Report { problems, ..Report::default() }
     };
     let heartbeat = fleet.store.heartbeat(SERVICE, &service, report).await;
     tokio::join!(

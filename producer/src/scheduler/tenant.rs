@@ -23,14 +23,15 @@ pub async fn run(term: Arc<Term>, tenant: Arc<Tenant>, stop: CancellationToken) 
     let background =
         async { tokio::join!(rooms, second_chance::run(&term, &tenant), gauges::of_tenant(&term, &tenant)) };
     tokio::join!(slots(&term, &tenant, &stop), stop.run_until_cancelled(background));
-    term.problems.lock().remove(&tenant.id);
+    term.problems.forget(&tenant.id);
 }
 
 async fn slots(term: &Term, tenant: &Tenant, stop: &CancellationToken) {
     let (mut saved, series) = loop {
-        match begin(term, tenant).await {
-            Ok(begun) => break begun,
-            Err(error) => tracing::warn!(tenant = %tenant.id, %error, "cannot load the schedule"),
+        let begun = begin(term, tenant).await;
+        term.problems.track(&tenant.id, "load and save its schedule", &begun);
+        if let Ok(begun) = begun {
+            break begun;
         }
         if !supervise::sleep(Duration::from_secs(2), stop).await {
             return;
@@ -59,20 +60,15 @@ async fn begin<'a>(term: &Term, tenant: &'a Tenant) -> Result<(Schedule, Vec<&'a
     let store = &term.fleet.store;
     store.take_inventory(tenant).await?;
     let mut schedule = Schedule { fence: term.fence, ..store.schedule(&tenant.id).await? };
-    let (mut runnable, mut problems) = (Vec::new(), Vec::new());
+    let mut runnable = Vec::new();
     for series in tenant.series.values() {
-        match watermark::reconcile(series, schedule.series.get(&series.metric_name), store.now()) {
-            Ok(progress) => {
-                schedule.series.insert(series.metric_name.clone(), progress);
-                runnable.push(series);
-            }
-            Err(problem) => {
-                tracing::error!(tenant = %tenant.id, "not scheduling: {problem}");
-                problems.push(problem);
-            }
+        let progress = watermark::reconcile(series, schedule.series.get(&series.metric_name), store.now());
+        term.problems.track(&tenant.id, format_args!("schedule {}", series.name), &progress);
+        if let Ok(progress) = progress {
+            schedule.series.insert(series.metric_name.clone(), progress);
+            runnable.push(series);
         }
     }
-    term.problems.lock().insert(tenant.id.clone(), problems);
     // Saved before anything is published: this fixes where new series start, and fences out the last scheduler.
     match store.save_schedule(&tenant.id, &schedule).await? {
         true => Ok((schedule, runnable)),
@@ -83,10 +79,11 @@ async fn begin<'a>(term: &Term, tenant: &'a Tenant) -> Result<(Schedule, Vec<&'a
 async fn save(term: &Term, tenant: &Tenant, schedule: &Mutex<Schedule>, saved: &mut Schedule) {
     let current = schedule.lock().clone();
     if current != *saved {
-        match term.fleet.store.save_schedule(&tenant.id, &current).await {
-            // If it was fenced out, the lease is lost too, and the term is about to end.
-            Ok(_) => *saved = current,
-            Err(error) => tracing::warn!(tenant = %tenant.id, %error, "cannot save the watermarks"),
+        let result = term.fleet.store.save_schedule(&tenant.id, &current).await;
+        term.problems.track(&tenant.id, "save its schedule", &result);
+        // If it was fenced out, the lease is lost too, and the term is about to end.
+        if result.is_ok() {
+            *saved = current;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod backfill;
 pub mod gaps;
+pub(crate) mod health;
 pub(crate) mod holes;
 pub mod points;
 

@@ -31,7 +31,7 @@ use paceline_platform::{
 use paceline_store::Fleet;
 
 use self::mailbox::Limits;
-use crate::runtime::{self, Context, Handler, LaneSpec, Outcome, Pool};
+use crate::runtime::{self, Context, Handler, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 
 pub const SERVICE: &str = "paceline-room-worker";
 
@@ -54,6 +54,8 @@ fn lane(client: &reqwest::Client, graph: &config::Graph) -> Result<LaneSpec<Offi
         lane: Lane::Rooms,
         budget: graph.budget.clone(),
         max_attempts: graph.max_attempts,
+        // A round of many pages may be slow, and each of its calls has a timeout of its own.
+        deadline: LONGEST_DEADLINE,
         subjects: if graph.rooms.are_discovered() { DISCOVERED_ROOMS } else { graph.rooms.listed().count() },
         handler: Office {
             client: Client::new(client.clone(), settings.clone()),

@@ -2,7 +2,8 @@
 //!
 //! While a circuit is open, only a probe now and then reaches the upstream, and failures cost no
 //! attempts. Only a job's first failure counts towards opening one. So a job that fails again and again
-//! among healthy ones still runs out of attempts, as it should.
+//! among healthy ones still runs out of attempts, as it should. A quiet lane has too few jobs for that to
+//! tell, so a job's last attempt opens the circuit unless something shows that the upstream is up.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,7 +20,7 @@ const RUN: u32 = 5;
 const SLOW_RUN: Duration = Duration::from_secs(3);
 const PROBE_EVERY: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(15);
 /// A circuit that nothing has probed for this long is no longer reported, so that it is sent work again.
-const REPORTED_FOR: Duration = Duration::from_mins(6);
+pub const REPORTED_FOR: Duration = Duration::from_mins(6);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
@@ -33,8 +34,18 @@ pub enum Admission {
 #[derive(Debug, Clone, Copy)]
 pub enum Evidence<'a> {
     Up,
-    Down { first_failure: bool, cause: &'a str },
+    Down { weight: Weight, cause: &'a str },
     Nothing,
+}
+
+/// How much a failure says about the upstream.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Weight {
+    /// The job has failed before, so the fault may well be its own.
+    Repeated,
+    First,
+    /// Nothing has succeeded for as long as a job's attempts last.
+    Outage,
 }
 
 /// How much of the queue to consume.
@@ -52,6 +63,8 @@ pub struct Circuits {
     /// The run of failures over all subjects. It opens only once every one of them is in `failing`.
     whole: Option<Circuit>,
     failing: HashSet<String>,
+    /// The subject of the latest success and its time, unless that subject has failed since.
+    last_success: Option<(String, Timestamp)>,
 }
 
 #[derive(Debug)]
@@ -73,12 +86,13 @@ impl Circuit {
         self.latest.duration_since(self.first).unsigned_abs()
     }
 
-    fn fail(&mut self, counts: bool, may_open: bool, cause: &str, now: Timestamp) {
-        if counts || self.open {
+    fn fail(&mut self, weight: Weight, may_open: bool, cause: &str, now: Timestamp) {
+        if weight != Weight::Repeated || self.open {
             self.failures += 1;
             self.latest = now;
             cause.clone_into(&mut self.cause);
-            self.open |= may_open && (self.failures >= RUN || self.failures >= 2 && self.age() >= SLOW_RUN);
+            let is_run = self.failures >= RUN || self.failures >= 2 && self.age() >= SLOW_RUN;
+            self.open |= may_open && (is_run || weight == Weight::Outage);
         }
     }
 
@@ -101,7 +115,13 @@ impl Circuit {
 
 impl Circuits {
     pub fn new(subject_count: usize) -> Self {
-        Self { subject_count, subjects: HashMap::new(), whole: None, failing: HashSet::new() }
+        Self {
+            subject_count,
+            subjects: HashMap::new(),
+            whole: None,
+            failing: HashSet::new(),
+            last_success: None,
+        }
     }
 
     pub fn flow(&self, now: Timestamp) -> Flow {
@@ -138,9 +158,15 @@ impl Circuits {
                 .for_each(|circuit| circuit.probing = false);
         }
         match evidence {
-            Evidence::Up => self.close(subject),
-            Evidence::Down { first_failure, cause } => {
-                if first_failure {
+            Evidence::Up => {
+                self.close(subject);
+                let (last, at) = self.last_success.get_or_insert_default();
+                subject.clone_into(last);
+                *at = now;
+            }
+            Evidence::Down { weight, cause } => {
+                self.last_success.take_if(|(last, _)| last == subject);
+                if weight != Weight::Repeated {
                     self.failing.insert(subject.to_owned());
                     self.subjects.entry(subject.to_owned()).or_insert_with(|| Circuit::new(now));
                     self.whole.get_or_insert_with(|| Circuit::new(now));
@@ -149,11 +175,16 @@ impl Circuits {
                 self.subjects
                     .get_mut(subject)
                     .into_iter()
-                    .for_each(|circuit| circuit.fail(first_failure, true, cause, now));
-                self.whole.iter_mut().for_each(|whole| whole.fail(first_failure, all_failing, cause, now));
+                    .for_each(|circuit| circuit.fail(weight, true, cause, now));
+                self.whole.iter_mut().for_each(|whole| whole.fail(weight, all_failing, cause, now));
             }
             Evidence::Nothing => {}
         }
+    }
+
+    /// Whether `subject` has succeeded after `time`, and not failed since.
+    pub fn has_succeeded(&self, subject: &str, time: Timestamp) -> bool {
+        self.last_success.as_ref().is_some_and(|(last, at)| last == subject && *at > time)
     }
 
     /// `subject` works, as this replica or another has found.
@@ -194,8 +225,8 @@ impl Circuits {
 mod tests {
     use super::*;
 
-    const FIRST: Evidence = Evidence::Down { first_failure: true, cause: "503" };
-    const AGAIN: Evidence = Evidence::Down { first_failure: false, cause: "503" };
+    const FIRST: Evidence = Evidence::Down { weight: Weight::First, cause: "503" };
+    const AGAIN: Evidence = Evidence::Down { weight: Weight::Repeated, cause: "503" };
 
     fn at(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()

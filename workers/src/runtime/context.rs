@@ -12,9 +12,10 @@ use parking_lot::Mutex;
 
 use super::{
     Cause, Outcome,
-    circuit::{Admission, Evidence},
+    circuit::{Admission, Evidence, Weight},
     intake::Intake,
     pacing::Grant,
+    set_aside::Refusal,
 };
 
 /// Replicas reload and upgrade at different moments. A job that this one does not understand is given
@@ -33,8 +34,12 @@ pub struct Context {
 struct Calls {
     /// The first subject admitted, and whether as a probe. The job's outcome is evidence about it.
     subject: Option<(String, bool)>,
-    /// The permit of the call that is in flight, or was last.
-    latest: Option<Grant>,
+    /// Whether the job probes a subject that is set aside.
+    probes_set_aside: bool,
+    /// The permits of the call that is in flight, or was last. A batch has one for each part.
+    latest: Vec<Grant>,
+    /// Whether the upstream answered a control call.
+    control: Option<bool>,
 }
 
 impl Context {
@@ -78,6 +83,13 @@ impl Context {
         if calls.subject.as_ref().is_some_and(|(_, is_probe)| *is_probe) {
             return Ok(());
         }
+        if let Some(set_aside) = self.intake.lane.set_aside.as_ref().filter(|_| !calls.probes_set_aside) {
+            match set_aside.admit(subject, self.now()) {
+                Admission::Call => {}
+                Admission::Probe => calls.probes_set_aside = true,
+                Admission::Refused(wait) => return Err(waits_alone(subject, wait)),
+            }
+        }
         match self.intake.circuits.lock().admit(subject, self.now()) {
             Admission::Call => drop(calls.subject.get_or_insert_with(|| (subject.to_owned(), false))),
             Admission::Probe => calls.subject = Some((subject.to_owned(), true)),
@@ -94,34 +106,79 @@ impl Context {
 
     /// Waits until one call to the upstream may start. Start it at once. An error is the job's outcome.
     pub async fn permit(&self, subject: &str) -> Result<(), Outcome> {
+        self.permits(subject, 1).await
+    }
+
+    /// The same for one request that the upstream counts as so many calls.
+    pub async fn permits(&self, subject: &str, count: usize) -> Result<(), Outcome> {
         let lane = &self.intake.lane;
         self.admit(subject)?;
-        // A handler that goes on to another call has had its last one accepted.
-        let previous = self.calls.lock().latest.take();
-        previous.into_iter().for_each(|grant| lane.pacer.accepted(grant));
+        // A handler that goes on to another request has had its last one accepted.
+        let mut grants = std::mem::take(&mut self.calls.lock().latest);
+        grants.drain(..).for_each(|grant| lane.pacer.accepted(grant));
 
-        let grant = self
-            .parked(async {
+        while grants.len() < count {
+            let grant = self.parked(async {
                 tokio::select! {
                     biased;
                     () = lane.stop.cancelled() => Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane")),
                     outcome = lane.until_paused() => Err(outcome),
                     grant = lane.pacer.acquire(&self.intake.queue, self.priority()) => grant,
                 }
-            })
-            .await?;
+            });
+            grants.push(grant.await?);
+        }
         // The circuit may have opened during the wait.
         self.admit(subject)?;
-        self.calls.lock().latest = Some(grant);
-        self.intake.tally.lock().calls += 1;
+        self.calls.lock().latest = grants;
+        self.intake.tally.lock().calls += count as u32;
         Ok(())
     }
 
-    /// The upstream throttled the last call: pauses the lane on every replica, and returns the job's outcome.
+    /// The upstream throttled the last call. Pauses the lane, or only the call's subject if that alone is always
+    /// throttled, and returns the job's outcome.
     pub fn throttled(&self, retry_after: Option<Duration>) -> Outcome {
-        let grant = self.calls.lock().latest.take();
+        let (lane, mut calls) = (&self.intake.lane, self.calls.lock());
+        if let (Some(set_aside), Some((subject, _)), Some(grant)) =
+            (&lane.set_aside, calls.subject.clone(), calls.latest.last())
+        {
+            let (at, episode, last_served) = (self.now(), grant.episode, lane.pacer.last_served());
+            if let Some(wait) = set_aside.refused(&subject, Refusal { at, retry_after, episode, last_served })
+            {
+                calls.latest.clear();
+                return waits_alone(&subject, wait);
+            }
+        }
+        drop(calls);
+        self.pause_lane(retry_after)
+    }
+
+    /// Pauses the whole lane on every replica, and returns the job's outcome.
+    pub fn pause_lane(&self, retry_after: Option<Duration>) -> Outcome {
+        let grant = std::mem::take(&mut self.calls.lock().latest).pop();
         let until = self.intake.lane.pacer.throttled(grant, retry_after);
-        Outcome::hand_back(Reason::Throttled, format_args!("the upstream asked us to wait, until {until:.3}"))
+        let why = if retry_after.is_some() { "asked us to wait" } else { "named no wait, so we back off" };
+        Outcome::hand_back(Reason::Throttled, format_args!("the upstream {why}, until {until:.3}"))
+    }
+
+    /// Whether `outcome` would spend the job's last attempt on what may be an outage.
+    pub fn needs_control_call(&self, outcome: &Outcome) -> bool {
+        matches!(outcome, Outcome::Retry(cause) if is_outage(cause.reason))
+            && self.attempts.saturating_add(1) >= self.intake.lane.max_attempts
+    }
+
+    /// Runs a call for something other than what the job failed to get. `call` gives the outcome of its
+    /// failure, if any. The job dies only if the upstream answers this call, and otherwise waits out the outage.
+    pub async fn control_call(&self, call: impl Future<Output = Option<Outcome>>) {
+        // The failed call must not pass for an accepted one.
+        self.calls.lock().latest.clear();
+        let failure = call.await;
+        let evidence = evidence(failure.as_ref().and_then(Outcome::cause), self.has_called(), Weight::First);
+        self.calls.lock().control = Some(matches!(evidence, Evidence::Up));
+    }
+
+    pub(super) fn has_called(&self) -> bool {
+        !self.calls.lock().latest.is_empty()
     }
 
     /// Runs a store request in its turn, so that a flooded queue cannot crowd others out of the store.
@@ -158,17 +215,26 @@ impl Context {
 
     /// Tells the circuit and the budget what the job found. In an outage, a retry becomes a wait.
     pub(super) async fn conclude(&self, outcome: Outcome) -> Outcome {
-        let Calls { subject, latest } = std::mem::take(&mut *self.calls.lock());
+        let Calls { subject, latest, control, .. } = std::mem::take(&mut *self.calls.lock());
         let Some((subject, was_probe)) = subject else { return outcome };
-        let evidence = evidence(outcome.cause(), latest.is_some(), self.attempts);
-        let (was_open, wait) = {
+        let lane = &self.intake.lane;
+        let (evidence, was_open, wait) = {
             let mut circuits = self.intake.circuits.lock();
+            let weight = if self.attempts == 0 { Weight::First } else { Weight::Repeated };
+            let evidence = match self.needs_control_call(&outcome) {
+                true if control.unwrap_or_else(|| circuits.has_succeeded(&subject, self.requested_at)) => {
+                    Evidence::Up
+                }
+                true => evidence(outcome.cause(), true, Weight::Outage),
+                false => evidence(outcome.cause(), !latest.is_empty(), weight),
+            };
             let was_open = circuits.wait(&subject).is_some();
             circuits.record(&subject, was_probe, evidence, self.now());
-            (was_open, circuits.wait(&subject))
+            (evidence, was_open, circuits.wait(&subject))
         };
-        if let (Evidence::Up, Some(grant)) = (evidence, latest) {
-            self.intake.lane.pacer.accepted(grant);
+        for grant in latest.into_iter().filter(|_| matches!(evidence, Evidence::Up)) {
+            lane.pacer.accepted(grant);
+            lane.set_aside.iter().for_each(|set_aside| set_aside.served(&subject, grant.episode));
         }
         match (was_open, wait) {
             (false, Some(_)) => {
@@ -189,14 +255,21 @@ impl Context {
     }
 }
 
-fn evidence(cause: Option<&Cause>, called: bool, attempts: u32) -> Evidence<'_> {
+fn waits_alone(subject: &str, wait: Duration) -> Outcome {
+    Outcome::wait(Reason::Throttled, format_args!("{subject} alone is throttled, and gets only probes"), wait)
+}
+
+fn is_outage(reason: Reason) -> bool {
+    matches!(reason, Reason::Timeout | Reason::UpstreamError)
+}
+
+/// `weight` is that of a failure which could be the job's own.
+fn evidence(cause: Option<&Cause>, called: bool, weight: Weight) -> Evidence<'_> {
     match cause.map(|cause| (cause.reason, cause.detail.as_str())) {
-        Some((Reason::Timeout | Reason::UpstreamError, cause)) => {
-            Evidence::Down { first_failure: attempts == 0, cause }
-        }
-        Some((Reason::Denied, cause)) => Evidence::Down { first_failure: true, cause },
+        Some((reason, cause)) if is_outage(reason) => Evidence::Down { weight, cause },
+        Some((Reason::Denied, cause)) => Evidence::Down { weight: Weight::First, cause },
         // Calls whose results cannot be stored only use up the upstream's quota.
-        Some((Reason::StoreDown, cause)) if called => Evidence::Down { first_failure: true, cause },
+        Some((Reason::StoreDown, cause)) if called => Evidence::Down { weight: Weight::First, cause },
         Some((Reason::Throttled, _)) => Evidence::Nothing,
         _ if called => Evidence::Up,
         _ => Evidence::Nothing,

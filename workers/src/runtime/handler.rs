@@ -1,5 +1,8 @@
 //! What a kind of job gives the runtime.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use paceline_messages::{Job, Lane, TenantId};
 use paceline_platform::config::Budget;
 
@@ -12,7 +15,20 @@ use super::{Context, Outcome};
 pub trait Handler: PartialEq + Send + Sync + 'static {
     /// The job is well formed and belongs to the lane's tenant, but may be of any type.
     fn handle(&self, job: Job, context: &Context) -> impl Future<Output = Outcome> + Send;
+
+    /// A digest of the lane's credentials, if its jobs would be slow to find out that they are wrong.
+    fn credentials(&self, _now: Timestamp) -> Option<String> {
+        None
+    }
+
+    /// Makes one call with those credentials, and stores nothing.
+    fn try_credentials(&self, _context: &Context) -> impl Future<Output = Outcome> + Send {
+        async { Outcome::Done("nothing to try") }
+    }
 }
+
+/// The longest deadline. With the time to settle a job, it stays under RabbitMQ's consumer timeout of 30 minutes.
+pub const LONGEST_DEADLINE: Duration = Duration::from_mins(25);
 
 #[derive(PartialEq)]
 pub struct LaneSpec<H> {
@@ -20,6 +36,8 @@ pub struct LaneSpec<H> {
     pub lane: Lane,
     pub budget: Budget,
     pub max_attempts: u32,
+    /// A job that runs this long is stopped, and has failed an attempt.
+    pub deadline: Duration,
     /// How many series or mailboxes the lane has. It stops consuming when that many are failing.
     pub subjects: usize,
     pub handler: H,

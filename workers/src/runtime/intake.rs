@@ -27,6 +27,7 @@ use super::{
     lane::Lane,
     store_turns::StoreTurns,
     tally::Tally,
+    trial,
     window::{Load, Resize, Window},
 };
 
@@ -74,6 +75,16 @@ pub async fn run<H: Handler>(lane: Arc<Lane>, spec: Arc<LaneSpec<H>>, queue: Que
     });
     lane.runtime.intakes.lock().push(Arc::downgrade(&intake));
 
+    let trial = async {
+        if priority == Priority::Live {
+            lane.stop.run_until_cancelled(trial::run(&intake, &spec)).await;
+        }
+    };
+    tokio::join!(consume(&intake, &spec), trial);
+}
+
+async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
+    let lane = &intake.lane;
     let (sink, mut deliveries) = mpsc::unbounded_channel();
     let mut consumers = Consumers::new(intake.clone(), sink, Window::new(spec.budget.rate));
     let mut jobs = JoinSet::new();
@@ -107,8 +118,7 @@ pub async fn run<H: Handler>(lane: Arc<Lane>, spec: Arc<LaneSpec<H>>, queue: Que
         }
     }
 
-    // Every delivery must be settled, even the last few to arrive: the channel lives on for other
-    // lanes, so the broker would not take them back.
+    // Even the last few deliveries to arrive are settled, since the broker counts each return against its job.
     drop(consumers);
     while let Some(delivery) = deliveries.recv().await {
         jobs.spawn(job::run(intake.clone(), spec.clone(), delivery));

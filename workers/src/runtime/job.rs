@@ -1,6 +1,6 @@
 //! The life of one delivery: decode it, run its handler, settle it.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use paceline_messages::{
@@ -29,15 +29,15 @@ pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delive
             .map_err(|error| undecodable(error, &context))
             .and_then(|job| screen(job, &headers, &intake))
         {
-            // A handler's future is large. Unboxed, each layer around it would hold and move a copy.
-            Ok(job) => AssertUnwindSafe(Box::pin(spec.handler.handle(job, &context)))
-                .catch_unwind()
-                .await
-                .unwrap_or_else(panicked),
+            Ok(job) => contain(spec.deadline, spec.handler.handle(job, &context)).await,
             Err(outcome) => outcome,
         };
+        let has_called = context.has_called();
         let outcome = context.conclude(outcome).await;
         let succeeded = outcome.cause().is_none();
+        if succeeded && has_called {
+            intake.lane.succeeded.notify_one();
+        }
         settle(&intake, delivery, &subject, context.requested_at(), outcome).await;
         succeeded
     };
@@ -48,6 +48,18 @@ pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delive
         .with("job", &subject);
     let work = context::enter(CorrelationId::accept(offered.as_deref()), traceparent, work);
     traced.around(work).instrument(span).await
+}
+
+/// Runs a handler so that neither a panic nor a hang can keep its delivery from being settled.
+pub fn contain(deadline: Duration, handler: impl Future<Output = Outcome>) -> impl Future<Output = Outcome> {
+    // A handler's future is large. Unboxed, each layer around it would hold and move a copy.
+    let handler = AssertUnwindSafe(Box::pin(handler)).catch_unwind();
+    tokio::time::timeout(deadline, handler).map(move |ended| match ended {
+        Ok(outcome) => outcome.unwrap_or_else(panicked),
+        Err(_) => {
+            Outcome::retry(Reason::Timeout, format_args!("the job passed its deadline of {deadline:?}"))
+        }
+    })
 }
 
 fn undecodable(error: DecodeError, context: &Context) -> Outcome {
@@ -81,4 +93,17 @@ fn panicked(panic: Box<dyn std::any::Any + Send>) -> Outcome {
     let message =
         panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
     Outcome::dead(Reason::Panic, message.unwrap_or("the handler panicked"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_handler_that_hangs_or_panics_still_ends_in_an_outcome() {
+        let deadline = Duration::from_millis(10);
+        let hung = contain(deadline, std::future::pending()).await;
+        assert_eq!(hung, Outcome::retry(Reason::Timeout, "the job passed its deadline of 10ms"));
+        assert_eq!(contain(deadline, async { panic!("oops") }).await, Outcome::dead(Reason::Panic, "oops"));
+    }
 }

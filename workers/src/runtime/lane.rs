@@ -8,14 +8,14 @@ use std::{
     time::Duration,
 };
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join, join_all};
 use paceline_messages::{self as messages, Reason, TenantId};
 use paceline_platform::broker::hinted;
 use paceline_store::lanes::{self, LaneRecord};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{Handler, LaneSpec, Outcome, Runtime, intake, pacing::Pacer};
+use super::{Handler, LaneSpec, Outcome, Runtime, intake, pacing::Pacer, set_aside::SetAside};
 
 /// How often the record is reread, in case a hint was lost, while the lane is busy or paused.
 const REREAD: Duration = Duration::from_secs(3);
@@ -28,6 +28,10 @@ pub struct Lane {
     pub pacer: Arc<Pacer>,
     /// `None` while it cannot be read, so that a replica makes no call on a lane that may be paused.
     pub record: watch::Sender<Option<LaneRecord>>,
+    /// `None` if nothing else draws on the budget, so that a throttled series has no others to hold up.
+    pub set_aside: Option<SetAside>,
+    /// Notified by each job whose call succeeded.
+    pub succeeded: Notify,
     /// Set by each delivery.
     pub busy: AtomicBool,
     pub stop: CancellationToken,
@@ -42,6 +46,8 @@ pub async fn run<H: Handler>(runtime: Arc<Runtime>, spec: Arc<LaneSpec<H>>, stop
         name: spec.lane.clone(),
         max_attempts: spec.max_attempts,
         record: watch::Sender::new(None),
+        set_aside: (spec.subjects > 1 || spec.budget.is_shared()).then(SetAside::default),
+        succeeded: Notify::new(),
         busy: AtomicBool::new(false),
         stop,
     });
@@ -50,12 +56,20 @@ pub async fn run<H: Handler>(runtime: Arc<Runtime>, spec: Arc<LaneSpec<H>>, stop
         .queues(&lane.tenant)
         .into_iter()
         .map(|queue| intake::run(lane.clone(), spec.clone(), queue));
-    tokio::join!(join_all(intakes), lane.stop.run_until_cancelled(lane.follow_record()));
+    let refusals = OptionFuture::from(lane.set_aside.as_ref().map(|set_aside| set_aside.follow(&lane)));
+    tokio::join!(join_all(intakes), lane.stop.run_until_cancelled(join(lane.follow_record(), refusals)));
 }
 
 impl Lane {
     pub fn is_paused(&self) -> bool {
         is_paused(&self.record.borrow())
+    }
+
+    /// Waits until the lane's record has been read and it is not paused, and returns the record.
+    pub async fn until_running(&self) -> LaneRecord {
+        let mut record = self.record.subscribe();
+        let running = record.wait_for(|record| !is_paused(record)).await;
+        running.ok().and_then(|record| record.clone()).unwrap_or_default()
     }
 
     /// Waits until the lane must make no calls, and returns what becomes of a job that wanted to.

@@ -2,7 +2,9 @@
 //!
 //! ```text
 //! lane      one for each tenant and upstream; follows the operator's pause
+//! ├ set_aside  follows which series wait by themselves because they alone are throttled
 //! └ intake  one for each of its queues; decides how much to prefetch (window) and whether at all (circuit)
+//!   ├ trial  tries new credentials at once
 //!   └ job   one for each delivery: decode, handle, settle
 //!     └ context ─▶ pacing   a permit from the fleet-wide budget before each upstream call
 //! ```
@@ -15,9 +17,11 @@ mod job;
 mod lane;
 mod outcome;
 mod pacing;
+mod set_aside;
 mod settle;
 mod store_turns;
 mod tally;
+mod trial;
 mod window;
 
 use std::{
@@ -26,7 +30,7 @@ use std::{
 };
 
 pub use context::Context;
-pub use handler::{Handler, LaneSpec};
+pub use handler::{Handler, LONGEST_DEADLINE, LaneSpec};
 pub use outcome::{Cause, Outcome};
 use paceline_messages::{Priority, TenantId};
 use paceline_platform::{
@@ -153,7 +157,12 @@ impl Runtime {
         let now = self.fleet.store.now();
         let mut intakes = self.intakes.lock();
         intakes.retain(|intake| intake.strong_count() > 0);
-        let open = |intake: Arc<Intake>| intake.circuits.lock().report(&intake.queue, now);
+        let open = |intake: Arc<Intake>| {
+            let set_aside = intake.lane.set_aside.iter().filter(|_| intake.priority == Priority::Live);
+            let mut open = intake.circuits.lock().report(&intake.queue, now);
+            open.extend(set_aside.flat_map(|set_aside| set_aside.report(&intake.queue, now)));
+            open
+        };
         let load = |intake: Arc<Intake>| intake.tally.lock().report(&intake.queue);
         let loads = intakes.iter().filter_map(Weak::upgrade).filter_map(load);
         Report {

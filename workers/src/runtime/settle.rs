@@ -13,6 +13,9 @@ use paceline_platform::{
 
 use super::{Cause, Outcome, intake::Intake};
 
+/// How long a follow-up is offered to a broker that takes no messages. Then the delivery goes back.
+const REPUBLISH_FOR: Duration = Duration::from_mins(4);
+
 pub async fn settle(
     intake: &Intake,
     delivery: Delivery,
@@ -92,17 +95,18 @@ fn follow_up_headers(received: &Headers, attempts: u32, cause: Cause, died_in: O
     headers
 }
 
-/// Sends the job to a delay queue, or with no delay to the dead queue. It gives up only when the
+/// Sends the job to a delay queue, or with no delay to the dead queue. It gives up at once when the
 /// connection is gone, since the broker has then taken the delivery back.
 async fn republish(intake: &Intake, message: &Message, delay: Option<Duration>) -> bool {
     let broker = &intake.lane.runtime.fleet.broker;
+    let deadline = tokio::time::Instant::now() + REPUBLISH_FOR;
     loop {
         let sent = match delay {
             Some(delay) => broker.publish_later(&intake.queue, message, delay).await,
             None => broker.publish(&Queue::Dead, std::slice::from_ref(message)).await,
         };
         let Err(error) = sent else { return true };
-        if !broker.is_connected() {
+        if !broker.is_connected() || tokio::time::Instant::now() > deadline {
             tracing::warn!(%error, "could not settle the job; the broker will deliver it again");
             return false;
         }

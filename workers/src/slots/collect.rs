@@ -6,7 +6,7 @@ use paceline_messages::{CollectSlot, Lane, Priority, Reason, Slot, correlation};
 use paceline_platform::{config::Series, telemetry::upstream};
 use paceline_store::{Decimal, points::Insertion};
 
-use super::{Failure, Source};
+use super::{Failure, Source, probe};
 use crate::runtime::{Context, Outcome};
 
 /// A slot that is due within this long is waited for in place: clocks differ by that much.
@@ -25,8 +25,11 @@ pub async fn run(source: &Source, job: &CollectSlot, context: &Context) -> Resul
     if may_be_stored && context.in_turn(context.fleet().store.has_point(&series.metric_name, slot)).await? {
         return Ok(Outcome::Done("already stored"));
     }
-    let value = fetch(source, series, slot, context).await?;
-    store(series, slot, &value, job.overwrite, context).await
+    let value = fetch(source, series, slot, context).await;
+    if value.as_ref().is_err_and(|outcome| context.needs_control_call(outcome)) {
+        Box::pin(probe::control_call(source, series, slot, context)).await;
+    }
+    store(series, slot, &value?, job.overwrite, context).await
 }
 
 fn find_series<'a>(source: &'a Source, job: &CollectSlot, context: &Context) -> Result<&'a Series, Outcome> {
@@ -66,7 +69,12 @@ async fn wait_until_due(series: &Series, slot: Slot, context: &Context) -> Resul
     Ok(())
 }
 
-async fn fetch(source: &Source, series: &Series, slot: Slot, context: &Context) -> Result<Decimal, Outcome> {
+pub async fn fetch(
+    source: &Source,
+    series: &Series,
+    slot: Slot,
+    context: &Context,
+) -> Result<Decimal, Outcome> {
     let failed = |failure| match failure {
         Failure::Throttled(retry_after) => context.throttled(retry_after),
         Failure::Denied(detail) => Outcome::wait(Reason::Denied, detail, Duration::from_secs(2)),

@@ -2,11 +2,13 @@
 
 mod collect;
 mod oauth;
+mod probe;
 mod reply;
 mod source;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use paceline_messages::{Job, Lane, Reason, UpstreamName};
 use paceline_platform::{
     config::{ConfigError, Tenant},
@@ -17,7 +19,7 @@ use paceline_store::Fleet;
 pub use reply::Failure;
 pub use source::Source;
 
-use crate::runtime::{self, Context, Handler, LaneSpec, Outcome, Pool};
+use crate::runtime::{self, Context, Handler, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 
 pub const SERVICE: &str = "paceline-slot-worker";
 
@@ -42,6 +44,8 @@ fn lane(
         lane: lane.clone(),
         budget: upstream.budget.clone(),
         max_attempts: upstream.max_attempts,
+        // Room for signing in, a call and a control call, and for the waits for permits and for the store.
+        deadline: (upstream.timeout * 4 + Duration::from_mins(5)).min(LONGEST_DEADLINE),
         subjects: tenant.series_of(name).count(),
         handler: Slots { lane, source: Source::new(client.clone(), tenant, name)? },
     })
@@ -69,5 +73,13 @@ impl Handler for Slots {
             }
             _ => Outcome::dead(Reason::UnknownType, "a slots queue takes only collect_slot jobs"),
         }
+    }
+
+    fn credentials(&self, now: Timestamp) -> Option<String> {
+        probe::series_to_try(&self.source, now).map(|_| self.source.credentials_digest())
+    }
+
+    async fn try_credentials(&self, context: &Context) -> Outcome {
+        probe::try_credentials(&self.source, context).await
     }
 }

@@ -88,6 +88,18 @@ impl Source {
         self.settings.requests.get(name).map(|request| &request.series)
     }
 
+    pub fn all_series(&self) -> impl Iterator<Item = &Series> {
+        self.settings.requests.values().map(|request| &request.series)
+    }
+
+    /// Changes with the address and the credentials. It is too short to stand in for them.
+    pub fn credentials_digest(&self) -> String {
+        let secrets: std::collections::BTreeSet<_> =
+            self.settings.secrets.iter().map(Secret::expose).collect();
+        let text = format!("{} {secrets:?}", self.settings.base_url);
+        format!("{:08x}", uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, text.as_bytes()).as_fields().0)
+    }
+
     /// The bearer token, if the upstream uses OAuth. It is cached until shortly before it expires.
     pub async fn sign_in(&self) -> Result<Option<Secret>, Failure> {
         match &self.settings.oauth {

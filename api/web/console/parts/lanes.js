@@ -64,7 +64,7 @@ function state(app, lane) {
   return [
     badge(TONES[lane.state] ?? "plain", label(lane.state)),
     reason && note(reason),
-    left && note("the upstream asked us to wait: ", h("strong", { role: "timer" }, left), " left"),
+    left && note("waiting out the upstream's limit: ", h("strong", { role: "timer" }, left), " left"),
   ];
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use paceline_messages::Lane;
 use paceline_platform::{
     config::{Graph, Tenant},
     telemetry::Sample,
@@ -51,11 +52,13 @@ pub async fn tenant(term: &Term, tenant: &Tenant) -> Result<Vec<Sample>> {
     let lanes: Vec<_> = tenant.lanes().collect();
     let mut samples = Vec::new();
     for (lane, budget) in lanes {
-        let lane = status::lane_status(&term.fleet, tenant, lane, budget, &circuits).await?;
+        let (lane, _) = status::lane::inspect(&term.fleet, tenant, lane, budget, &circuits).await?;
         let states = STATES.map(|(state, word)| {
             Sample::flag("paceline_lane_state", lane.state == state).with("state", word)
         });
-        let lag = lane.lag_seconds.map(|lag| Sample::new("paceline_lane_lag_seconds", lag as f64));
+        // Rooms have a gauge of their own for this.
+        let lag = lane.lag_seconds.filter(|_| lane.lane != Lane::Rooms);
+        let lag = lag.map(|lag| Sample::new("paceline_lane_lag_seconds", lag as f64));
         let rate = lane.rate.map(|rate| Sample::new("paceline_lane_allowed_rate", rate));
         samples
             .extend(states.into_iter().chain(lag).chain(rate).map(|sample| sample.with("lane", &lane.lane)));

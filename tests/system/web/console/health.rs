@@ -18,7 +18,7 @@ async fn a_lane_shows_why_it_waits_and_for_how_long_and_can_be_paused_and_resume
     let [acme, globex] = ["acme", "globex"].map(|tenant| format!("[data-key='{tenant} slots.ai']"));
 
     open(&rig, &browser, "").await;
-    assert!(browser.shows(&globex, "Throttled").await.contains("asked us to wait"));
+    assert!(browser.shows(&globex, "Throttled").await.contains("waiting out the upstream's limit"));
     let left = browser.shows("[role=timer]", "min").await;
     browser.lacks("[role=timer]", &left).await;
 

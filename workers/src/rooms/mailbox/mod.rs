@@ -122,9 +122,7 @@ impl<'a> Mailbox<'a> {
         self.context.admit(self.name)?;
         self.office.client.sign_in().await?;
         let slots = self.office.limits.enter(self.name, calls).await;
-        for _ in 0..calls {
-            self.context.permit(self.name).await?;
-        }
+        self.context.permits(self.name, calls).await?;
         Ok(slots)
     }
 
@@ -138,7 +136,7 @@ impl<'a> Mailbox<'a> {
         metrics::counter!("paceline_mailbox_throttles_total", "tenant" => tenant.to_string()).increment(1);
 
         if let Some(wait) = pause::of_tenant(&store.mailbox_pauses(tenant).await?, self.context.now()) {
-            return Err(self.context.throttled(Some(wait)).into());
+            return Err(self.context.pause_lane(Some(wait)).into());
         }
         if wait > SHORT_PAUSE {
             return Err(Failure::Paused(wait));

@@ -38,7 +38,7 @@ const STALE: SignedDuration = millis(2000);
 /// Jobs sit out a pause up to this long in the worker. For a longer one they go back to their queue.
 const SHORT_PAUSE: SignedDuration = millis(3000);
 /// A `Retry-After` beyond this is taken for a mistake.
-const LONGEST_PAUSE: Duration = Duration::from_hours(24);
+pub const LONGEST_PAUSE: Duration = Duration::from_hours(24);
 
 /// What to ask of the store.
 #[derive(Debug)]
@@ -82,6 +82,8 @@ pub struct Ledger {
     spacer: Option<DefaultDirectRateLimiter>,
     waiters: Waiters,
     meter: Meter,
+    /// The latest episode in which a call of this replica succeeded.
+    served_in: Option<u64>,
 }
 
 impl Ledger {
@@ -100,6 +102,7 @@ impl Ledger {
             permits: VecDeque::new(),
             waiters: Waiters::default(),
             meter: Meter::default(),
+            served_in: None,
         }
     }
 
@@ -114,11 +117,18 @@ impl Ledger {
     }
 
     pub fn accepted(&mut self, grant: Grant, now: Timestamp) {
+        self.served_in = self.served_in.max(Some(grant.episode));
         match self.record.episode.checked_sub(grant.episode) {
             Some(0) => self.meter.succeeded(now),
             Some(1) => self.meter.succeeded_late(),
             _ => {}
         }
+    }
+
+    /// The latest episode in which a call is known to have succeeded, on any replica.
+    pub fn last_served(&self) -> Option<u64> {
+        let reported = self.record.throttle.as_ref().filter(|throttle| throttle.accepted > 0.0);
+        self.served_in.max(reported.and(self.record.episode.checked_sub(1)))
     }
 
     pub fn throttled(

@@ -17,12 +17,13 @@ use std::{
 
 use jiff::Timestamp;
 use paceline_messages::{Priority, Queue, Reason, TenantId};
-use paceline_platform::config::Budget;
+use paceline_platform::{config::Budget, supervise};
 use paceline_store::{Fleet, budgets};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::ledger::LONGEST_PAUSE;
 use self::{keeper::Keeper, ledger::Ledger};
 use super::Outcome;
 
@@ -33,7 +34,7 @@ const LONGEST_HOLD: Duration = Duration::from_secs(60);
 #[derive(Debug, Clone, Copy)]
 pub struct Grant {
     /// The throttling episode in which it was given.
-    episode: u64,
+    pub episode: u64,
 }
 
 /// One pacer for each budget, shared by the lanes that name it.
@@ -57,7 +58,9 @@ impl Pacers {
         }
         let keeper = Arc::new(Keeper::new(self.fleet.clone(), budgets::key(tenant, budget), budget.clone()));
         let stop = CancellationToken::new();
-        tokio::spawn(keeper.clone().run(self.upkeep.clone(), stop.clone()));
+        let upkeep = self.upkeep.clone();
+        let run = move |_, keeper: Arc<Keeper>, stop| keeper.run(upkeep.clone(), stop);
+        tokio::spawn(supervise::keep_running(budget.name.clone(), keeper.clone(), stop.clone(), run));
         let pacer = Arc::new(Pacer { keeper, _stop: stop.drop_guard() });
         by_name.insert(budget.name.clone(), Arc::downgrade(&pacer));
         pacer
@@ -86,6 +89,14 @@ impl Pacer {
     /// Pauses this replica at once, and the others as soon as they can be told. Returns the pause's end.
     pub fn throttled(&self, grant: Option<Grant>, retry_after: Option<Duration>) -> Timestamp {
         self.keeper.update(|ledger, now| ledger.throttled(grant, retry_after, now))
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.keeper.budget
+    }
+
+    pub fn last_served(&self) -> Option<u64> {
+        self.keeper.read(|ledger, _| ledger.last_served())
     }
 
     /// Whether jobs are worth taking from the queue: not during a long pause, nor while the store is down.

@@ -1,0 +1,183 @@
+//! The state of every lane, and whatever is down or misconfigured.
+
+pub(crate) mod lane;
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use paceline_messages::{Lane, Queue, TenantId};
+use paceline_store::{Store, leases, processes::Problem};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Fleet, Result, catalog};
+
+const DEAD_COUNTED: usize = 1000;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Status {
+    pub lanes: Vec<LaneStatus>,
+    pub processes: Vec<ProcessStatus>,
+    pub problems: Vec<Problem>,
+    /// Counted up to 1,000.
+    pub dead_letters: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct LaneStatus {
+    #[schema(value_type = String)]
+    pub tenant: TenantId,
+    #[schema(value_type = String)]
+    pub lane: Lane,
+    pub state: LaneState,
+    /// Why it is not running.
+    pub reason: Option<String>,
+    /// How far the newest stored slot of its slowest series is behind the newest due one; or how far
+    /// past its turn the most overdue room is.
+    pub lag_seconds: Option<i64>,
+    /// Jobs waiting in the live queue. Absent while the broker is down.
+    pub depth: Option<u64>,
+    pub backfill_depth: Option<u64>,
+    /// The calls a second that the fleet allows itself now. Absent if nothing limits it.
+    pub rate: Option<f64>,
+    /// The configured rate, in calls a second.
+    pub limit: Option<f64>,
+    /// Whether an operator has paused it.
+    pub paused: bool,
+    /// The end of a pause that the upstream asked for.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub paused_until: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LaneState {
+    Running,
+    /// By an operator.
+    Paused,
+    /// By the upstream's `Retry-After`.
+    Throttled,
+    /// A circuit is open, for some or all of its series or rooms.
+    Failing,
+    /// No worker consumes it.
+    Unserved,
+    /// The broker is down.
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ProcessStatus {
+    pub service: String,
+    pub id: String,
+    pub version: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub started_at: Timestamp,
+}
+
+/// What a kind of job says about one of its lanes.
+#[derive(Default)]
+pub(crate) struct Health {
+    pub lag_seconds: Option<i64>,
+    pub problems: Vec<String>,
+}
+
+/// Never fails: a store that is down is one of the things to report.
+pub async fn status(fleet: &Fleet, scope: Option<&TenantId>) -> Status {
+    let down = |error: crate::Error| Status {
+        problems: vec![Problem { tenant: None, message: error.to_string() }],
+        ..Status::default()
+    };
+    gather(fleet, scope).await.unwrap_or_else(down)
+}
+
+async fn gather(fleet: &Fleet, scope: Option<&TenantId>) -> Result<Status> {
+    let (config, store) = (fleet.config.current(), &fleet.store);
+    let (processes, has_scheduler, dead_letters) =
+        tokio::try_join!(store.processes(), store.is_leased(leases::scheduler()), count_dead(store, scope))?;
+    let circuits: Vec<_> = processes.iter().flat_map(|process| &process.report.circuits).collect();
+
+    let lanes = catalog::in_scope(&config, scope)
+        .flat_map(|tenant| tenant.lanes().map(move |(lane, budget)| (tenant, lane, budget)));
+    let lanes: Vec<_> =
+        lanes.map(|(tenant, name, budget)| lane::inspect(fleet, tenant, name, budget, &circuits)).collect();
+    let lanes: Vec<(LaneStatus, Vec<String>)> = stream::iter(lanes).buffered(8).try_collect().await?;
+
+    let mut problems: BTreeSet<_> =
+        processes.iter().flat_map(|process| process.report.problems.clone()).collect();
+    // What a process says about the whole fleet, such as a broken config edit, may name other tenants.
+    problems.retain(|problem| scope.is_none_or(|only| problem.tenant.as_ref() == Some(only)));
+    let mut flag = |tenant: Option<&TenantId>, message: String| {
+        problems.insert(Problem { tenant: tenant.cloned(), message })
+    };
+    for (lane, messages) in &lanes {
+        for message in messages {
+            flag(Some(&lane.tenant), message.clone());
+        }
+    }
+    if !has_scheduler {
+        flag(None, "no scheduler is active; start paceline-scheduler".into());
+    }
+    if let Err(error) = fleet.broker.depth(&Queue::Dead).await {
+        flag(None, error.to_string());
+    }
+    for (tenant, message) in
+        overcommitted(&config).filter(|(tenant, _)| scope.is_none_or(|only| only == *tenant))
+    {
+        flag(Some(tenant), message);
+    }
+
+    // Without writes there are no leases or heartbeats, and every process would look as if it were gone.
+    if !problems.is_empty()
+        && let Err(error) = store.check_writable().await
+    {
+        problems = [Problem { tenant: None, message: format!("nothing can be stored: {error}") }].into();
+    }
+
+    let processes = processes.into_iter().filter(|_| scope.is_none());
+    let processes = processes.map(|p| ProcessStatus {
+        service: p.service,
+        id: p.id,
+        version: p.version,
+        started_at: p.started_at,
+    });
+    Ok(Status {
+        lanes: lanes.into_iter().map(|(lane, _)| lane).collect(),
+        processes: processes.collect(),
+        problems: problems.into_iter().collect(),
+        dead_letters,
+    })
+}
+
+pub(crate) async fn count_dead(store: &Store, scope: Option<&TenantId>) -> paceline_store::Result<usize> {
+    store.dead_letters(scope, None).take(DEAD_COUNTED).try_fold(0, async |count, _| Ok(count + 1)).await
+}
+
+/// The upstreams whose live slots alone need more calls than their budget allows.
+pub fn overcommitted(
+    config: &paceline_platform::config::Config,
+) -> impl Iterator<Item = (&TenantId, String)> {
+    let mut demand = std::collections::HashMap::<&str, f64>::new();
+    for tenant in config.tenants.values() {
+        for series in tenant.series.values() {
+            *demand.entry(&tenant.upstreams[&series.upstream].budget.name).or_default() +=
+                1.0 / f64::from(series.slot.as_secs());
+        }
+    }
+    let upstreams = config
+        .tenants
+        .values()
+        .flat_map(|tenant| tenant.upstreams.iter().map(move |upstream| (&tenant.id, upstream)));
+    upstreams.filter_map(move |(tenant, (name, upstream))| {
+        let (needed, rate) = (demand.get(upstream.budget.name.as_str())?, upstream.budget.rate?);
+        let advice = "raise the rate, or use fewer series or wider slots";
+        (*needed > rate.per_second() * 1.000_001).then(|| {
+            (
+                tenant,
+                format!(
+                    "slots.{name}: live demand is {needed:.2}/s, which exceeds its rate of {rate}; {advice}"
+                ),
+            )
+        })
+    })
+}
