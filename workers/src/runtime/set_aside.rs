@@ -148,10 +148,11 @@ impl SetAside {
             if streak.set_aside && !was_set_aside(subject) {
                 tracing::warn!(tenant = %lane.tenant, subject, "set aside: it alone is throttled");
                 // With no other series refused, the cuts in the rate were all on account of this one.
+                // That includes a pause that another replica has just begun over the same refusals.
                 if after.subjects.values().all(|other| other.set_aside) {
                     let budget = lane.pacer.budget();
                     let key = budgets::key(&lane.tenant, budget);
-                    fleet.store.lift_throttle(key, Some(streak.last_episode)).await?;
+                    fleet.store.lift_throttle(key, Some(streak.last_episode + 1)).await?;
                     let _ = fleet.broker.broadcast(&budgets::topic(budget)).await;
                 }
             }

@@ -139,11 +139,11 @@ impl Store {
         .await
     }
 
-    /// Forgets the latest throttling, with its pause and its lowered rate; with `episode`, only if it is that one.
+    /// Forgets the latest throttling, with its pause and its lowered rate; with `episode`, only if none came after that.
     pub async fn lift_throttle(&self, key: Key, episode: Option<u64>) -> Result<()> {
         let mut write = self.write(key).value(":one", 1);
         if let Some(episode) = episode {
-            write = write.when("#episode = :episode").value(":episode", episode);
+            write = write.when("#episode <= :episode").value(":episode", episode);
         }
         current(write, "REMOVE #throttle, #next_free_us ADD #episode :one").await.map(drop)
     }
