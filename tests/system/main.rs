@@ -20,6 +20,7 @@ mod permissions;
 mod prometheus;
 mod recovery;
 mod reload;
+mod replies;
 mod restarts;
 mod rooms;
 mod samples;

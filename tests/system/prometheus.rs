@@ -27,13 +27,24 @@ async fn the_example_stores_what_prometheus_answers() {
     eventually("Prometheus has scraped itself twice", async || ask(&port, CPU, Timestamp::now()).await).await;
 
     rig.configure(include_str!("../../examples/prometheus.toml"));
-    for series in ["cpu_cores", "failed_queries"] {
+    // Were either + to arrive as a space, this would be a syntax error or an empty result.
+    rig.configure(
+        r#"
+        [tenants.ops.series.plus]
+        upstream = "prometheus"
+        path = "/api/v1/query"
+        query = { time = "{to}", query = 'count(up{job=~".+"}) + 41' }
+        value = "/data/result/0/value/1"
+        missing = "zero"
+        "#,
+    );
+    for series in ["cpu_cores", "failed_queries", "plus"] {
         rig.set(&format!("tenants.ops.series.{series}.start"), open_slot().to_string());
     }
     rig.setup().await;
     let _scheduler = rig.start(Program::Scheduler).await;
     let _worker = rig.launch(Program::SlotWorker).env("PROMETHEUS_URL", port.url()).start().await;
-    for metric in ["ops#cpu_cores", "ops#failed_queries"] {
+    for metric in ["ops#cpu_cores", "ops#failed_queries", "ops#plus"] {
         eventually(&format!("{metric} has four points"), async || rig.store.count(metric).await >= 4).await;
     }
 
@@ -45,4 +56,5 @@ async fn the_example_stores_what_prometheus_answers() {
     }
     assert!(cpu.iter().any(|point| point.count != cpu[0].count), "a constant series proves little: {cpu:?}");
     assert!(rig.store.points("ops#failed_queries").await.iter().all(|point| point.count == "0"));
+    assert!(rig.store.points("ops#plus").await.iter().all(|point| point.count == "42"));
 }

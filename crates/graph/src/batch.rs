@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::SystemTime};
 
 use paceline_platform::http;
-use reqwest::{Method, StatusCode};
+use reqwest::{Method, StatusCode, header::HeaderName};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
@@ -79,12 +79,14 @@ fn part_id(index: usize) -> String {
 
 impl Answer {
     fn to_reply(&self) -> Result<Reply, Error> {
-        let wait = self.headers.iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case("retry-after"));
+        let status = StatusCode::from_u16(self.status).map_err(Error::unreadable)?;
+        // A value may be a JSON number as well as a string.
+        let headers = self.headers.iter().flatten().filter_map(|(name, value)| {
+            Some((name.parse::<HeaderName>().ok()?, value.to_string().trim_matches('"').parse().ok()?))
+        });
         Ok(Reply {
-            status: StatusCode::from_u16(self.status).map_err(Error::unreadable)?,
-            retry_after: wait.and_then(|(_, value)| {
-                http::retry_after(value.to_string().trim_matches('"'), None, SystemTime::now())
-            }),
+            status,
+            retry_after: http::Refusal::classify(status, &headers.collect(), SystemTime::now()).wait(),
             body: self.body.as_ref().map(|body| body.get().into()).unwrap_or_default(),
         })
     }

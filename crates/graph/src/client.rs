@@ -107,8 +107,7 @@ impl Client {
             diagnostic = header("x-ms-ags-diagnostic").filter(|_| !status.is_success()),
             "called Graph"
         );
-        let retry_after = header("retry-after")
-            .and_then(|value| http::retry_after(value, header("date"), SystemTime::now()));
+        let retry_after = http::Refusal::classify(status, response.headers(), SystemTime::now()).wait();
         let body = http::read_capped(response, REPLY_LIMIT).await.map_err(Error::unreadable)?;
         Ok(Reply { status, retry_after, body })
     }

@@ -1,9 +1,12 @@
 //! Slots: fetch one window of a metric from its API, and store it once.
 
 mod collect;
+mod error_signs;
 mod oauth;
 mod reply;
+mod request;
 mod source;
+mod value;
 
 use std::sync::Arc;
 
@@ -16,6 +19,7 @@ use paceline_platform::{
 use paceline_store::Fleet;
 pub use reply::Failure;
 pub use source::Source;
+pub use value::Reading;
 
 use crate::runtime::{self, Context, Handler, LaneSpec, Outcome, Pool};
 

@@ -2,16 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use paceline_messages::Reason;
 use paceline_platform::{
-    config::{self, ConfigError, Secret, Template},
-    http,
+    config::{self, ConfigError, Secret},
+    http, text,
 };
-use reqwest::Client;
-use serde::Deserialize;
+use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use tokio::sync::Mutex;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::{Failure, reply};
 
@@ -20,8 +20,25 @@ const FAILURE_KEPT: Duration = Duration::from_millis(900);
 
 pub struct OAuth {
     grant: Grant,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
     /// The last result, and until when it stands.
-    cached: Mutex<Option<(Result<Secret, Failure>, Instant)>>,
+    cached: Option<(Result<Secret, Failure>, Instant)>,
+    /// The style that worked. It is tried first, so that a renewal costs no failed login.
+    style: Option<Style>,
+}
+
+/// How the client's ID and secret are sent. Servers take one or another, and do not say which.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Form,
+    /// Each is form-encoded first, as RFC 6749 says in section 2.3.1.
+    Basic,
+    /// For the many servers that do not decode them.
+    UnencodedBasic,
 }
 
 #[derive(PartialEq)]
@@ -29,7 +46,8 @@ struct Grant {
     token_url: Url,
     client_id: Secret,
     client_secret: Secret,
-    scope: Option<Secret>,
+    /// The form, but for the client's credentials.
+    fields: Vec<(String, Secret)>,
 }
 
 impl PartialEq for OAuth {
@@ -40,63 +58,128 @@ impl PartialEq for OAuth {
 
 impl OAuth {
     pub fn resolve(config: &config::OAuth) -> Result<Self, ConfigError> {
+        let mut fields = config.params.resolve()?;
+        if !fields.iter().any(|(name, _)| name == "grant_type") {
+            fields.insert(0, ("grant_type".into(), Secret::new("client_credentials")));
+        }
+        if let Some(scope) = &config.scope {
+            fields.push(("scope".into(), scope.resolve()?));
+        }
         let grant = Grant {
             token_url: config.token_url.resolve()?.to_url()?,
             client_id: config.client_id.resolve()?,
             client_secret: config.client_secret.resolve()?,
-            scope: config.scope.as_ref().map(Template::resolve).transpose()?,
+            fields,
         };
-        Ok(Self { grant, cached: Mutex::default() })
+        Ok(Self { grant, state: Mutex::default() })
     }
 
     pub async fn token(&self, client: &Client, timeout: Duration) -> Result<Secret, Failure> {
-        let mut cached = self.cached.lock().await;
-        if let Some((result, _)) = cached.as_ref().filter(|(_, until)| Instant::now() < *until) {
+        let mut state = self.state.lock().await;
+        if let Some((result, _)) = state.cached.as_ref().filter(|(_, until)| Instant::now() < *until) {
             return result.clone();
         }
-        let (result, kept_for) = match self.grant.request(client, timeout).await {
+        let (result, kept_for) = match self.grant.sign_in(client, timeout, &mut state.style).await {
             // A job may wait a minute for its permit with the token in hand.
             Ok((token, lifetime)) => (Ok(token), lifetime - (lifetime / 2).min(Duration::from_secs(90))),
             Err(failure) => (Err(failure), FAILURE_KEPT),
         };
-        cached.insert((result, Instant::now() + kept_for)).0.clone()
+        state.cached.insert((result, Instant::now() + kept_for)).0.clone()
     }
 
-    /// The upstream has refused `token`, so the next job signs in afresh.
+    /// The upstream no longer takes `token`, so the next job signs in afresh.
     pub async fn reject(&self, token: &Secret) {
-        self.cached.lock().await.take_if(|(cached, _)| cached.as_ref() == Ok(token));
+        self.state.lock().await.cached.take_if(|(cached, _)| cached.as_ref() == Ok(token));
     }
 }
 
 impl Grant {
-    async fn request(&self, client: &Client, timeout: Duration) -> Result<(Secret, Duration), Failure> {
-        #[derive(Deserialize)]
-        struct Reply {
-            access_token: String,
-            #[serde(default)]
-            expires_in: Value,
+    /// Tries each style until one is not refused, and notes in `known` the one that gives a token.
+    async fn sign_in(
+        &self,
+        client: &Client,
+        timeout: Duration,
+        known: &mut Option<Style>,
+    ) -> Result<(Secret, Duration), Failure> {
+        let mut styles = vec![Style::Form, Style::Basic];
+        if self.basic(Style::Basic) != self.basic(Style::UnencodedBasic) {
+            styles.push(Style::UnencodedBasic);
         }
-        let (id, secret) = (self.client_id.expose(), self.client_secret.expose());
-        let mut form = vec![("grant_type", "client_credentials")];
-        form.extend(self.scope.as_ref().map(|scope| ("scope", scope.expose())));
-        let post = || http::correlated(client.post(self.token_url.clone())).timeout(timeout);
-        let redact = |text: &str| self.client_secret.redact(text);
+        styles.sort_by_key(|style| Some(*style) != *known);
 
-        // Servers take the credentials either in the form or as basic authentication, and do not say which.
-        let in_form = [form.as_slice(), &[("client_id", id), ("client_secret", secret)]].concat();
-        let body = match reply::receive(post().form(&in_form), &redact).await {
-            Err(Failure::Denied(why) | Failure::Rejected(why)) => {
-                let basic = reply::receive(post().basic_auth(id, Some(secret)).form(&form), &redact).await;
-                basic.map_err(|_| Failure::Denied(format!("signing in failed: {why}")))?
+        let mut refusals: Vec<(Style, String)> = Vec::new();
+        for style in styles {
+            match self.exchange(self.request(client, style).timeout(timeout)).await {
+                Ok(granted) => {
+                    *known = Some(style);
+                    return Ok(granted);
+                }
+                Err(Failure::Denied(why) | Failure::Rejected(why)) => {
+                    if !refusals.iter().any(|(_, earlier)| *earlier == why) {
+                        refusals.push((style, why));
+                    }
+                }
+                Err(Failure::Passing(_, why)) => {
+                    return Err(Failure::Passing(Reason::UpstreamError, format!("signing in failed: {why}")));
+                }
+                Err(throttled @ Failure::Throttled(_)) => return Err(throttled),
             }
-            Err(Failure::Passing(_, why)) => {
-                return Err(Failure::Passing(Reason::UpstreamError, format!("signing in failed: {why}")));
-            }
-            other => other?,
+        }
+        // Only the server knows which style it wants, and so which of its answers names the real cause.
+        let told = |(style, why): &(Style, String)| match style {
+            _ if refusals.len() == 1 => why.clone(),
+            Style::Form => format!("with the secret in the form, {why}"),
+            Style::Basic => format!("with Basic authentication, {why}"),
+            Style::UnencodedBasic => format!("with unencoded Basic authentication, {why}"),
         };
-        let no_token = |_| Failure::Denied("signing in failed: the reply holds no access_token".into());
-        let reply: Reply = serde_json::from_slice(&body).map_err(no_token)?;
-        let seconds = reply.expires_in.as_u64().or_else(|| reply.expires_in.as_str()?.parse().ok());
-        Ok((Secret::new(reply.access_token), Duration::from_secs(seconds.unwrap_or(300).min(86_400))))
+        let told: Vec<_> = refusals.iter().map(told).collect();
+        Err(Failure::Denied(format!("signing in failed: {}", told.join("; "))))
+    }
+
+    fn request(&self, client: &Client, style: Style) -> RequestBuilder {
+        let post = http::correlated(client.post(self.token_url.clone()));
+        let mut form: Vec<_> =
+            self.fields.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
+        if style == Style::Form {
+            form.extend([
+                ("client_id", self.client_id.expose()),
+                ("client_secret", self.client_secret.expose()),
+            ]);
+            return post.form(&form);
+        }
+        let [id, secret] = self.basic(style);
+        post.basic_auth(id, Some(secret)).form(&form)
+    }
+
+    /// The user and password for Basic authentication.
+    fn basic(&self, style: Style) -> [String; 2] {
+        [self.client_id.expose(), self.client_secret.expose()].map(|text| match style {
+            Style::Basic => form_urlencoded::byte_serialize(text.as_bytes()).collect(),
+            _ => text.to_owned(),
+        })
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<(Secret, Duration), Failure> {
+        let redact = |text: &str| self.redact(text);
+        let reply = reply::receive(request, &redact).await?;
+        let json: Value = serde_json::from_slice(reply.finished(&redact)?).unwrap_or_default();
+        let Some(token) = json["access_token"].as_str().filter(|token| !token.is_empty()) else {
+            // The rest of the reply is not quoted, since it may hold a token under another name.
+            let said =
+                ["error", "error_description"].map(|key| &json[key]).into_iter().filter(|v| !v.is_null());
+            let said = said.map(|value| format!(": {value}")).collect::<Vec<_>>().concat();
+            let why = format!("the reply holds no access_token{}", text::excerpt(&redact(&said), 200));
+            return Err(reply.throttled_or(Failure::Denied(why)));
+        };
+        let seconds = json["expires_in"].as_u64().or_else(|| json["expires_in"].as_str()?.parse().ok());
+        Ok((Secret::new(token), Duration::from_secs(seconds.unwrap_or(300).min(86_400))))
+    }
+
+    fn redact(&self, text: &str) -> String {
+        let headers = [Style::Basic, Style::UnencodedBasic]
+            .map(|style| Secret::new(BASE64_STANDARD.encode(self.basic(style).join(":"))));
+        let fields = self.fields.iter().flat_map(|(_, value)| value.looked_up());
+        let secrets = headers.into_iter().chain([self.client_secret.clone()]).chain(fields);
+        secrets.fold(text.to_owned(), |text, secret| secret.redact(&text))
     }
 }

@@ -2,19 +2,26 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use paceline_messages::{SeriesName, Slot, UpstreamName};
 use paceline_platform::{
-    config::{ConfigError, Method, Secret, Series, Template, Tenant},
-    http,
+    config::{Basic, ConfigError, Secret, Series, Template, Tenant},
+    http::{self, Certificates},
 };
 use paceline_store::Decimal;
 use reqwest::{
-    Client, RequestBuilder,
-    header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue},
+    Client, StatusCode,
+    header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue},
 };
 use url::Url;
 
-use super::{Failure, oauth::OAuth, reply};
+use super::{
+    Failure,
+    oauth::OAuth,
+    reply::{self, Reply},
+    request::Request,
+    value::{Reader, Reading},
+};
 
 pub struct Source {
     client: Client,
@@ -26,17 +33,11 @@ struct Settings {
     base_url: Url,
     headers: HeaderMap,
     oauth: Option<OAuth>,
+    trusted: Option<Certificates>,
     timeout: Duration,
     requests: BTreeMap<SeriesName, Request>,
     /// Whatever an error page must not be allowed to echo into our logs.
     secrets: Vec<Secret>,
-}
-
-#[derive(PartialEq)]
-struct Request {
-    series: Series,
-    path: Secret,
-    body: Option<Secret>,
 }
 
 impl PartialEq for Source {
@@ -46,7 +47,7 @@ impl PartialEq for Source {
 }
 
 impl Source {
-    /// Fails if a secret that the upstream or one of its series needs is missing.
+    /// Fails if a secret or a file that the upstream or one of its series needs is missing.
     pub fn new(client: Client, tenant: &Tenant, name: &UpstreamName) -> Result<Self, ConfigError> {
         let (upstream, key) = (&tenant.upstreams[name], format!("tenants.{}.upstreams.{name}", tenant.id));
         let at = |field: &str| {
@@ -63,29 +64,49 @@ impl Source {
         for (name, value) in &upstream.headers {
             let at = at(&format!("headers.{name}"));
             let secret = value.resolve().map_err(&at)?;
-            let mut value = HeaderValue::from_str(secret.expose().trim())
-                .map_err(|_| at(ConfigError::new("the value has a line break or a control character")))?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
+            headers.insert(name, header_value(&secret).map_err(&at)?);
             secrets.push(secret);
+        }
+        if let Some(basic) = &upstream.basic {
+            headers.insert(AUTHORIZATION, authorization(basic, &mut secrets).map_err(at("basic"))?);
         }
         let oauth = upstream.oauth.as_ref().map(OAuth::resolve).transpose().map_err(at("oauth"))?;
 
         let mut requests = BTreeMap::new();
         for series in tenant.series_of(name) {
-            let resolve = |template: &Template| template.resolve().map_err(|e| e.at(series.key()));
-            let (path, body) = (resolve(&series.path)?, series.body.as_ref().map(resolve).transpose()?);
-            secrets.extend(path.looked_up().chain(body.iter().flat_map(Secret::looked_up)));
-            requests.insert(series.name.clone(), Request { series: series.clone(), path, body });
+            let request = Request::resolve(series).map_err(|e| e.at(series.key()))?;
+            for secret in request.secrets() {
+                if !secrets.contains(&secret) {
+                    secrets.push(secret);
+                }
+            }
+            requests.insert(series.name.clone(), request);
         }
+
+        let trusted =
+            upstream.ca_file.as_deref().map(Certificates::read).transpose().map_err(at("ca_file"))?;
+        // With HTTP/2 a client keeps one connection to a host, and the server limits the calls in flight on it.
+        // If tenants shared it, one's backlog would hold up the others.
+        let client = if base_url.scheme() == "https" || trusted.is_some() {
+            http::client_trusting(&trusted.clone().unwrap_or_default())
+                .map_err(|error| ConfigError::new(format!("{error:#}")).at(&key))?
+        } else {
+            client
+        };
+        let timeout = upstream.timeout;
         Ok(Self {
             client,
-            settings: Settings { base_url, headers, oauth, timeout: upstream.timeout, requests, secrets },
+            settings: Settings { base_url, headers, oauth, trusted, timeout, requests, secrets },
         })
     }
 
     pub fn series(&self, name: &SeriesName) -> Option<&Series> {
         self.settings.requests.get(name).map(|request| &request.series)
+    }
+
+    /// The likely mistakes in the request of a series that [`series`](Self::series) knows.
+    pub fn warnings(&self, series: &SeriesName) -> Vec<String> {
+        self.settings.requests[series].warnings(&self.settings.base_url)
     }
 
     /// The bearer token, if the upstream uses OAuth. It is cached until shortly before it expires.
@@ -103,69 +124,71 @@ impl Source {
         slot: Slot,
         token: Option<Secret>,
     ) -> Result<Decimal, Failure> {
-        let request = &self.settings.requests[series];
-        let redact = |text: &str| {
-            self.settings
-                .secrets
-                .iter()
-                .chain(&token)
-                .fold(text.to_owned(), |text, secret| secret.redact(&text))
-        };
-        let body = reply::receive(self.build(request, slot, token.as_ref()), &redact).await;
-        if let (Err(Failure::Denied(_)), Some(oauth), Some(token)) = (&body, &self.settings.oauth, &token) {
-            oauth.reject(token).await;
-        }
-        reply::value(&body?, &request.series.value, request.series.missing, &redact)
+        self.call(series, slot, token.as_ref()).await.map(|(reading, _)| reading.value)
     }
 
-    fn build(&self, request: &Request, slot: Slot, token: Option<&Secret>) -> RequestBuilder {
-        let url = join(&self.settings.base_url, &Series::fill(request.path.expose(), slot));
-        let mut call = match request.series.method {
-            Method::Get => self.client.get(url),
-            Method::Post => {
-                let body =
-                    request.body.as_ref().map(|body| Series::fill(body.expose(), slot)).unwrap_or_default();
-                let is_form = body.contains('=') && !body.trim_start().starts_with(['{', '[']);
-                let kind = if is_form { "application/x-www-form-urlencoded" } else { "application/json" };
-                self.client.post(url).header(CONTENT_TYPE, kind).body(body)
-            }
-        };
+    /// The same call, for a person to look at: how the value was found, and the start of the reply.
+    pub async fn sample(&self, series: &SeriesName, slot: Slot) -> Result<(Reading, String), Failure> {
+        let token = self.sign_in().await?;
+        let (reading, reply) = self.call(series, slot, token.as_ref()).await?;
+        Ok((reading, reply.quote(&|text| self.redact(text, token.as_ref()))))
+    }
+
+    async fn call(
+        &self,
+        series: &SeriesName,
+        slot: Slot,
+        token: Option<&Secret>,
+    ) -> Result<(Reading, Reply), Failure> {
+        let request = &self.settings.requests[series];
+        let mut call = request.build(&self.client, &self.settings.base_url, slot);
         if let Some(token) = token {
             call = call.bearer_auth(token.expose());
         }
         // The configured headers come last, and so replace ours.
-        http::correlated(call)
+        let call = http::correlated(call)
             .header(ACCEPT, "application/json")
             .headers(self.settings.headers.clone())
-            .timeout(self.settings.timeout)
-    }
-}
+            .timeout(self.settings.timeout);
 
-/// Appends to the base's path and query. Whatever `path` holds, it cannot change the host.
-fn join(base: &Url, path: &str) -> Url {
-    let (path, query) = path.split_once('?').unwrap_or((path, ""));
-    let mut url = base.clone();
-    if !path.is_empty() {
-        url.set_path(&format!("{}/{}", base.path().trim_end_matches('/'), path.trim_start_matches('/')));
-    }
-    let queries: Vec<_> = base.query().into_iter().chain([query]).filter(|query| !query.is_empty()).collect();
-    url.set_query(Some(queries.join("&")).filter(|query| !query.is_empty()).as_deref());
-    url
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_extends_the_base_and_never_leaves_its_host() {
-        for (base, path, joined) in [
-            ("https://a.example/prod/", "/count?from=1", "https://a.example/prod/count?from=1"),
-            ("https://a.example/q?key=k", "?from=1", "https://a.example/q?key=k&from=1"),
-            ("https://a.example", "@b.example/x", "https://a.example/@b.example/x"),
-            ("https://a.example", "//b.example/x", "https://a.example/b.example/x"),
-        ] {
-            assert_eq!(join(&base.parse().unwrap(), path).as_str(), joined);
+        let redact = |text: &str| self.redact(text, token);
+        let reply = reply::receive(call, &redact).await?;
+        // A 403 is about the token's rights, which a new one would lack too.
+        if let (StatusCode::UNAUTHORIZED, Some(oauth), Some(token)) =
+            (reply.status, &self.settings.oauth, token)
+        {
+            oauth.reject(token).await;
         }
+        let reader = Reader {
+            pointer: &request.series.value,
+            missing: request.series.missing,
+            was_asked: &|word| request.holds(word),
+            redact: &redact,
+        };
+        Ok((reader.read(&reply)?, reply))
     }
+
+    fn redact(&self, text: &str, token: Option<&Secret>) -> String {
+        self.settings.secrets.iter().chain(token).fold(text.to_owned(), |text, secret| secret.redact(&text))
+    }
+}
+
+fn header_value(secret: &Secret) -> Result<HeaderValue, ConfigError> {
+    let mut value = HeaderValue::from_str(secret.expose().trim())
+        .map_err(|_| ConfigError::new("the value has a line break or a control character"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// The header for `basic`. What it is made of is added to `secrets`, the user too, since that is often a key.
+fn authorization(basic: &Basic, secrets: &mut Vec<Secret>) -> Result<HeaderValue, ConfigError> {
+    let user = basic.user.resolve()?;
+    let password = basic.password.as_ref().map_or_else(|| Ok(Secret::new("")), Template::resolve)?;
+    if user.expose().contains(':') {
+        return Err(ConfigError::new("`user` cannot hold a colon; put what follows it in `password`"));
+    }
+    let encoded = BASE64_STANDARD.encode(format!("{}:{}", user.expose(), password.expose()));
+    let header = header_value(&Secret::new(format!("Basic {encoded}")));
+    secrets.extend([Secret::new(encoded), password, user]);
+    header
 }

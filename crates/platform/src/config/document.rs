@@ -17,11 +17,17 @@ const DEFERRED: &[&str] = &[
     "tenants.*.upstreams.*.base_url",
     "tenants.*.upstreams.*.headers.*",
     "tenants.*.upstreams.*.oauth.*",
+    "tenants.*.upstreams.*.oauth.params.*",
+    "tenants.*.upstreams.*.basic.*",
     "tenants.*.series.*.path",
+    "tenants.*.series.*.query.*",
     "tenants.*.series.*.body",
     "tenants.*.graph.client_secret",
     "tenants.*.graph.certificate",
 ];
+
+/// The keys that name a file. Like `${file:PATH}`, it is relative to the file that names it, and is watched.
+const FILES: &[&str] = &["tenants.*.upstreams.*.ca_file"];
 
 /// Parses `text`, the contents of `path`, and adds the secret files that it names to `files`.
 pub fn parse<T: DeserializeOwned>(
@@ -79,6 +85,10 @@ impl Expander<'_> {
         };
         Ok(if DEFERRED.iter().any(is_here) {
             template.source()
+        } else if FILES.iter().any(is_here) {
+            let path = self.folder.join(template.resolve()?.expose());
+            self.files.push(path.clone());
+            path.display().to_string()
         } else {
             template.resolve()?.expose().to_owned()
         })

@@ -11,6 +11,8 @@ mod environment;
 mod fleet;
 mod graph;
 mod load;
+mod params;
+mod redact;
 mod rooms;
 mod series;
 mod template;
@@ -30,11 +32,12 @@ pub use fleet::{Broker, Scheduler, Store};
 pub use graph::{Credential, Graph};
 pub use load::{Source, load, parse};
 use paceline_messages::{Queue, TenantId};
+pub use params::Params;
 pub use rooms::{Room, Rooms};
 pub use series::{Method, Missing, Series};
 pub use template::{Secret, Template};
 pub use tenant::Tenant;
-pub use upstream::{OAuth, Upstream};
+pub use upstream::{Basic, OAuth, Upstream};
 pub use watch::{Watched, watch};
 
 /// A mistake in the configuration. The message says where it is, and never quotes a secret.

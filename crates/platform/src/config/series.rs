@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use paceline_messages::{Lane, Priority, Queue, SeriesName, Slot, SlotWidth, TenantId, UpstreamName, time};
 use serde::Deserialize;
 
-use super::{ConfigError, Template, Tenant, values};
+use super::{ConfigError, Params, Template, Tenant, values};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Series {
@@ -14,6 +14,7 @@ pub struct Series {
     pub name: SeriesName,
     pub upstream: UpstreamName,
     pub path: Template,
+    pub query: Params,
     pub method: Method,
     pub body: Option<Template>,
     /// A JSON pointer to the value in the reply.
@@ -67,7 +68,12 @@ impl Series {
         self.slot.first_unsettled(now, self.settle).start()
     }
 
-    /// Puts a slot's bounds in place of the placeholders in a path or body.
+    /// Whether `text` holds a placeholder.
+    pub fn names_a_slot(text: &str) -> bool {
+        PLACEHOLDERS.iter().any(|placeholder| text.contains(placeholder))
+    }
+
+    /// Puts a slot's bounds in place of the placeholders in a path, a query's value or a body.
     pub fn fill(text: &str, slot: Slot) -> String {
         let used = PLACEHOLDERS.into_iter().filter(|placeholder| text.contains(placeholder));
         used.fold(text.to_owned(), |text, placeholder| {
@@ -87,6 +93,7 @@ impl Series {
 pub(super) struct SeriesSection {
     upstream: Option<UpstreamName>,
     path: Template,
+    query: Params,
     method: Method,
     body: Option<Template>,
     value: String,
@@ -106,6 +113,7 @@ impl Default for SeriesSection {
         Self {
             upstream: None,
             path: Template::literal("/response_count?from={from}&to={to}"),
+            query: Params::default(),
             method: Method::Get,
             body: None,
             value: "/count".into(),
@@ -144,6 +152,7 @@ impl SeriesSection {
             name: name.clone(),
             upstream,
             path: self.path,
+            query: self.query,
             method: self.method,
             body: self.body,
             value: self.value,
@@ -168,7 +177,8 @@ impl SeriesSection {
         if self.body.is_some() && self.method != Method::Post {
             return Err("body: needs method = \"POST\"".into());
         }
-        let request = self.path.source() + &self.body.as_ref().map(Template::source).unwrap_or_default();
+        let written = self.path.source() + &self.body.as_ref().map(Template::source).unwrap_or_default();
+        let request = self.query.values().fold(written.clone(), |all, value| all + "\n" + &value.source());
         let names =
             request.match_indices('{').filter_map(|(at, _)| request[at..].split_inclusive('}').next());
         let mistyped = |name: &&str| {
@@ -183,8 +193,9 @@ impl SeriesSection {
             return Err(format!("unknown placeholder {name}; the known ones are {known}"));
         }
         // Without one, every slot would be given the same reply, and that would be stored as history.
-        if !request.contains("${") && !PLACEHOLDERS.iter().any(|name| request.contains(name)) {
-            return Err(format!("neither path nor body says which slot to fetch; use one of {known}"));
+        // A variable or a file may hold a whole path or body, but in `query` it is most often just a key.
+        if !written.contains("${") && !Series::names_a_slot(&request) {
+            return Err(format!("none of path, query and body says which slot to fetch; use one of {known}"));
         }
         Ok(())
     }

@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
-use super::{ConfigError, values};
+use super::{ConfigError, redact, values};
 use crate::text;
 
 /// A string whose references have not been looked up yet. Its literal text may be secret too.
@@ -151,13 +152,16 @@ impl Secret {
     }
 
     /// Removes the secret from `text`, such as an error page that echoes our request. That includes
-    /// the key in `Bearer <key>` or `?key=<key>`.
+    /// the key in `Bearer <key>` or `?key=<key>`, and their encoded forms.
     pub fn redact(&self, text: &str) -> String {
         let words = self.value.split([' ', '=', '&', '?']).filter(|word| word.len() >= 8);
         let pieces = std::iter::once(&self.value).chain(&self.looked_up).map(String::as_str).chain(words);
-        pieces
-            .filter(|piece| piece.len() >= 4)
-            .fold(text.to_owned(), |text, piece| text.replace(piece, "[secret]"))
+        pieces.filter(|piece| piece.len() >= 4).fold(text.to_owned(), |text, piece| {
+            // One that was encoded for a `path` may come back decoded.
+            let decoded = percent_decode_str(piece).decode_utf8_lossy();
+            let text = redact::strike(&text, piece);
+            if decoded == piece { text } else { redact::strike(&text, &decoded) }
+        })
     }
 }
 

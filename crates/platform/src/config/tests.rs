@@ -73,6 +73,18 @@ fn each_mistake_names_its_cause() {
         ("path = \"/count\"", "which slot"),
         ("path = \"/count?from={from_ms}&to={to}\"", "unknown placeholder {from_ms}"),
         ("body = \"{}\"", "POST"),
+        ("path = '/count'\nquery = { key = '${KEY}' }", "which slot"),
+        ("query = { at = ['{to}', '{from_ms}'] }", "unknown placeholder {from_ms}"),
+        ("query = { filter.name = 'x' }", "put a name with a dot in quotes"),
+        (
+            "[tenants.b.upstreams.x]\nbase_url = 'http://x'\nbasic.user = 'u'\nheaders.Authorization = 'k'",
+            "basic: it sets the `authorization` header",
+        ),
+        (
+            "[tenants.b.upstreams.x]\nbase_url = 'http://x'\n\
+             oauth = { token_url = 'http://x', client_id = 'i', client_secret = 's', params.client_id = 'j' }",
+            "`client_id` is already given",
+        ),
         ("metric_name = \"${PACELINE_TEST_UNSET}\"", "PACELINE_TEST_UNSET is not set"),
         ("[tenants.acme.series.b]\nupstream = \"a1\"", "there is no [tenants.acme.upstreams.a1]"),
         ("[tenants.acme.series.b]\nupstream = \"ai\"\nmetric_name = \"acme#calls\"", "same metric_name"),
@@ -104,14 +116,23 @@ fn no_error_quotes_a_secret() {
 fn secrets_are_read_only_when_asked_for_and_relative_to_their_file() {
     let tenant = br#"[tenants.a.upstreams.x]
         base_url = "${PACELINE_TEST_UNSET}"
-        headers = { key = "$${kept} ${file:key}" }"#;
-    let (_folder, config) = load_files(&[
+        headers = { key = "$${kept} ${file:key}" }
+        ca_file = "ca.pem"
+        basic = { user = "${PACELINE_TEST_UNSET}" }
+        [tenants.a.upstreams.y]
+        base_url = "http://y"
+        oauth = { token_url = "http://y", client_id = "i", client_secret = "s", params.a = "${PACELINE_TEST_UNSET}" }
+        [tenants.a.series.s]
+        upstream = "x"
+        query = { "a.b" = ["${PACELINE_TEST_UNSET}"] }"#;
+    let (folder, config) = load_files(&[
         ("p.toml", b"include = [\"tenants/*.toml\"]"),
         ("tenants/a.toml", tenant),
         ("tenants/key", b"hunter2\r\n"),
     ]);
     let config = config.unwrap();
     let upstream = &config.tenants["a"].upstreams["x"];
+    assert_eq!(upstream.ca_file, Some(folder.path().join("tenants/ca.pem")));
     let key = upstream.headers[0].1.resolve().unwrap();
     assert_eq!(key.expose(), "${kept} hunter2");
     assert_eq!(key.redact("bad key hunter2"), "bad key [secret]");

@@ -1,25 +1,38 @@
 //! The rules that every outgoing HTTP call follows.
 
-mod retry_after;
+mod proxy;
+mod quota;
+mod refusal;
+mod tls;
+mod wait;
 
 use std::time::Duration;
 
+use anyhow::Context;
 use paceline_messages::headers;
+pub use refusal::Refusal;
 use reqwest::{Client, RequestBuilder, Response, redirect::Policy};
-pub use retry_after::retry_after;
+pub use tls::{Certificates, UNTRUSTED, certificate_problem};
 
 use crate::{telemetry::context, text};
 
 /// A client that follows no redirect, because reqwest would carry key headers to the new host.
 /// It has no overall timeout; set one on each request.
-///
-/// Building one reads the system's certificates, so share it.
-pub fn client() -> reqwest::Result<Client> {
-    Client::builder()
+pub fn client() -> anyhow::Result<Client> {
+    client_trusting(&Certificates::default())
+}
+
+/// The same, trusting `extra` beside the system's certificates. Each client has its own connections.
+pub fn client_trusting(extra: &Certificates) -> anyhow::Result<Client> {
+    let builder = Client::builder()
         .user_agent(concat!("paceline/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::none())
         .pool_idle_timeout(Duration::from_secs(30))
-        .build()
+        // A call that times out does not close an HTTP/2 connection, so only a ping finds a dead one.
+        .http2_keep_alive_interval(Duration::from_secs(10))
+        .http2_keep_alive_timeout(Duration::from_secs(10))
+        .tls_backend_preconfigured(tls::config(extra).context("cannot set up TLS")?);
+    Ok(proxy::from_environment(builder).build()?)
 }
 
 /// Adds the current correlation ID and trace context to a request.
@@ -42,7 +55,7 @@ pub enum ReadError {
     Broken(#[source] reqwest::Error),
 }
 
-/// Reads a body, giving up as soon as it passes `limit` bytes.
+/// Reads a body, giving up as soon as it passes `limit` bytes. A compressed one is counted as it is decoded.
 pub async fn read_capped(mut response: Response, limit: usize) -> Result<Vec<u8>, ReadError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|e| ReadError::Broken(e.without_url()))? {

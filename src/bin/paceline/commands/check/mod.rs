@@ -1,20 +1,20 @@
 //! `paceline check`
 
 mod graph;
+mod upstream;
 
-use std::{fmt::Display, time::Duration};
+use std::fmt::Display;
 
-use jiff::Timestamp;
-use paceline_messages::{Queue, UpstreamName};
+use paceline_messages::Queue;
 use paceline_platform::{
     broker::{Broker, Rabbit},
-    config::{Config, ConfigError, Series, Tenant},
+    config::{Config, ConfigError},
     http,
     telemetry::context,
 };
 use paceline_producer::status;
 use paceline_store::{Store, StoreError};
-use paceline_workers::slots::{Failure, Source};
+use paceline_workers::slots::Source;
 
 use super::ConfigFlag;
 use crate::{
@@ -40,6 +40,11 @@ struct Report {
 impl Report {
     fn pass(&self, what: impl Display, detail: impl Display) {
         say(format_args!("ok    {what}: {detail}"));
+    }
+
+    /// Something that works, but may not be what was meant.
+    fn warn(&self, what: impl Display, detail: impl Display) {
+        say(format_args!("warn  {what}: {detail}"));
     }
 
     fn fail(&mut self, what: impl Display, why: impl Display, advice: &str) {
@@ -76,9 +81,8 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
     for tenant in config.tenants.values() {
         for name in tenant.upstreams.keys() {
             match Source::new(client.clone(), tenant, name) {
-                Ok(_) if args.offline => {}
                 Ok(source) => {
-                    context::begin(client::mint_id(), check_upstream(&source, tenant, name, &mut report))
+                    context::begin(client::mint_id(), upstream::check(&source, tenant, name, &mut report))
                         .await
                 }
                 Err(error) => report.unresolved(&error),
@@ -122,42 +126,4 @@ async fn check_backends(config: &Config, report: &mut Report) {
             "Check store.endpoint, the AWS region and credentials, and the IAM policy.",
         ),
     }
-}
-
-async fn check_upstream(source: &Source, tenant: &Tenant, name: &UpstreamName, report: &mut Report) {
-    let interval = tenant.upstreams[name]
-        .budget
-        .rate
-        .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate.per_second()));
-    for (index, series) in tenant.series_of(name).enumerate() {
-        if index > 0 {
-            tokio::time::sleep(interval.min(Duration::from_secs(5))).await;
-        }
-        let what = format!("{}/{}", tenant.id, series.name);
-        match sample(source, series).await {
-            Ok(value) => report.pass(what, value),
-            Err(failure @ Failure::Throttled(_)) => {
-                return report.fail(
-                    what,
-                    failure,
-                    "Try again later, or lower `rate`. Its other series were not tried.",
-                );
-            }
-            Err(failure @ Failure::Denied(_)) => {
-                report.fail(what, failure, "Check the upstream's `headers` or `oauth`.")
-            }
-            Err(failure) => report.fail(
-                what,
-                failure,
-                "Check the upstream's `base_url`, and the series' `path` and `value`.",
-            ),
-        }
-    }
-}
-
-/// Fetches the newest slot that is due, and stores nothing.
-async fn sample(source: &Source, series: &Series) -> Result<String, Failure> {
-    let slot = series.slot.slot_at(series.due_until(Timestamp::now()) - Duration::from_secs(1));
-    let value = source.fetch(&series.name, slot, source.sign_in().await?).await?;
-    Ok(format!("{value} at {slot}"))
 }

@@ -1,0 +1,8 @@
+//! What real APIs answer, and how they are reached: nothing but a finished answer is ever stored as a number.
+
+mod check;
+mod limits;
+mod mock;
+mod sign_in;
+mod transport;
+mod values;
