@@ -40,15 +40,16 @@ const DISCOVERED_ROOMS: usize = 50;
 
 /// Runs the room worker until shutdown.
 pub async fn run(fleet: Fleet, service: Service, pool: Pool) -> anyhow::Result<()> {
-    let client = http::client()?;
-    let lanes_of = |tenant: &Arc<Tenant>| tenant.graph.iter().map(|graph| lane(&client, graph)).collect();
+    let lanes_of = |tenant: &Arc<Tenant>| tenant.graph.iter().map(lane).collect();
     runtime::run(SERVICE, fleet, service, pool, lanes_of).await;
     Ok(())
 }
 
-fn lane(client: &reqwest::Client, graph: &config::Graph) -> Result<LaneSpec<Office>, ConfigError> {
+fn lane(graph: &config::Graph) -> Result<LaneSpec<Office>, ConfigError> {
     graph.check_credential()?;
     let settings = Arc::new(graph.clone());
+    // A client keeps one HTTP/2 connection to Graph, on which one tenant's backlog would hold up the others.
+    let client = http::client().map_err(|error| ConfigError::new(format!("{error:#}")))?;
     Ok(LaneSpec {
         tenant: graph.tenant.clone(),
         lane: Lane::Rooms,
@@ -58,7 +59,7 @@ fn lane(client: &reqwest::Client, graph: &config::Graph) -> Result<LaneSpec<Offi
         deadline: LONGEST_DEADLINE,
         subjects: if graph.rooms.are_discovered() { DISCOVERED_ROOMS } else { graph.rooms.listed().count() },
         handler: Office {
-            client: Client::new(client.clone(), settings.clone()),
+            client: Client::new(client, settings.clone()),
             limits: Limits::new(graph),
             settings,
         },

@@ -1,10 +1,13 @@
 //! Slots: fetch one window of a metric from its API, and store it once.
 
 mod collect;
+mod error_signs;
 mod oauth;
 mod probe;
 mod reply;
+mod request;
 mod source;
+mod value;
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,6 +21,7 @@ use paceline_platform::{
 use paceline_store::Fleet;
 pub use reply::Failure;
 pub use source::Source;
+pub use value::Reading;
 
 use crate::runtime::{self, Context, Handler, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 
