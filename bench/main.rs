@@ -2,6 +2,9 @@
 //!
 //! Each prints Markdown tables, and judges nothing: the invariants are asserted in `tests/system`.
 
+// A benchmark may well end when nobody reads its tables.
+#![allow(clippy::print_stderr, clippy::print_stdout)]
+
 mod costs;
 #[path = "../tests/system/harness/mod.rs"]
 pub mod harness;

@@ -69,7 +69,7 @@ reasons! {
     UnknownSeries = "unknown_series",
     /// The tenant has no such room.
     UnknownRoom = "unknown_room",
-    /// The job assumes another slot width than the series has.
+    /// The job assumes another slot width than the series has, or the series another than its stored values.
     WidthMismatch = "width_mismatch",
     /// The job's tenant is not its queue's.
     TenantMismatch = "tenant_mismatch",
@@ -83,6 +83,8 @@ reasons! {
     QueueMissing = "queue_missing",
     /// The broker dead-lettered the job for a reason of its own, such as a policy.
     Broker = "broker",
+    /// The store rejected a request as invalid, or holds a record that cannot be read.
+    StoreError = "store_error",
 }
 
 impl Reason {

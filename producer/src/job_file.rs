@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
-use crate::{Error, Estimate, Fleet, Result, catalog, slots::backfill::TRACED_UP_TO};
+use crate::{
+    Error, Estimate, Fleet, Result, catalog,
+    slots::{backfill::TRACED_UP_TO, widths},
+};
 
 const MISTAKES_LISTED: usize = 10;
 
@@ -35,6 +38,8 @@ pub async fn publish(
 ) -> Result<Published> {
     let config = fleet.config.current();
     let entries = parse(file, &config, scope)?;
+    let series = widths::series_of(&config, entries.iter().map(|entry| &entry.job));
+    widths::check_if_store_is_up(&fleet.store, series).await?;
     let mut headers = context::job_headers(fleet.store.now());
     headers.traced = entries.len() <= TRACED_UP_TO;
     let mut batches: BTreeMap<Queue, Vec<Message>> = BTreeMap::new();

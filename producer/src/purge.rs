@@ -49,9 +49,11 @@ pub async fn purge(fleet: &Fleet, tenant: &TenantId, request: &PurgeRequest) -> 
             .flat_map(|tenant| tenant.series.values())
             .any(|series| series.metric_name == *metric)
     };
+    let (deleted, kept): (Vec<_>, Vec<_>) =
+        inventory.metrics.into_iter().partition(|metric| request.data && !is_in_use(metric));
     let mut purged = Purged {
         queues: lanes.flat_map(|lane| lane.queues(tenant)).collect(),
-        metrics: inventory.metrics.into_iter().filter(|metric| request.data && !is_in_use(metric)).collect(),
+        metrics: deleted,
         ..Purged::default()
     };
     for queue in &purged.queues {
@@ -68,10 +70,21 @@ pub async fn purge(fleet: &Fleet, tenant: &TenantId, request: &PurgeRequest) -> 
         purged.jobs += fleet.broker.delete(queue).await?;
     }
     purged.dead_letters = store.delete_dead_letters(tenant).await?;
-    purged.records = store.purge_rooms(tenant).await? + store.delete_all(Key::of_tenant(tenant, "")).await?;
+    // The values go before the schedule, which may be the only record of their width.
     for metric in &purged.metrics {
         purged.points += store.delete_points(metric).await?;
+        store.unpin_width(metric).await?;
     }
+    for metric in &kept {
+        match store.keep_width(tenant, metric).await {
+            // Purging is also the way to be rid of a record that cannot be read.
+            Err(error) if !error.is_transient() => {
+                tracing::warn!(metric, %error, "its slot width is unknown")
+            }
+            result => result?,
+        }
+    }
+    purged.records = store.purge_rooms(tenant).await? + store.delete_all(Key::of_tenant(tenant, "")).await?;
     if request.data {
         store.delete_inventory(tenant).await?;
     }

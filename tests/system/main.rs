@@ -1,8 +1,12 @@
 //! Whole-system tests: the real binaries on a real RabbitMQ, seen from outside. Run them with `scripts/test`.
 
+// What tests print is captured, so no pipe can close under it.
+#![allow(clippy::print_stderr, clippy::print_stdout)]
+
 pub mod harness;
 
 mod api;
+mod aws_client;
 mod bad_input;
 mod broker;
 mod commands;
@@ -17,6 +21,7 @@ mod operating;
 mod outages;
 mod pacing;
 mod permissions;
+mod process;
 mod prometheus;
 mod recovery;
 mod reload;
@@ -28,5 +33,7 @@ mod secrets;
 mod signing;
 mod sources;
 mod store;
+mod store_faults;
 mod throttles;
 mod web;
+mod widths;

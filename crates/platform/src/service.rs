@@ -1,6 +1,8 @@
 //! How a process starts and stops: flags, logging, config, health endpoints, signals and exit status.
 
-use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    net::SocketAddr, num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::LazyLock, time::Duration,
+};
 
 use anyhow::Context;
 use tokio::net::TcpListener;
@@ -56,7 +58,7 @@ pub fn run(
         tracing::info!(service = name, version = env!("CARGO_PKG_VERSION"), "starting");
         serve(Service { config, health, shutdown }).await
     });
-    match block_on(Some(args.threads), telemetry::with_traces(name, work)) {
+    let status = match block_on(Some(args.threads), telemetry::with_traces(name, work)) {
         Ok(()) => {
             tracing::info!("stopped");
             ExitCode::SUCCESS
@@ -65,7 +67,21 @@ pub fn run(
             tracing::error!("{error:#}");
             ExitCode::from(if error.is::<ConfigError>() { 2 } else { 1 })
         }
-    }
+    };
+    telemetry::flush_logs();
+    status
+}
+
+/// How many files and sockets this process may have open. The first call raises the soft limit to the hard one,
+/// since containers start with 1,024, and Kubernetes has no setting for it.
+pub fn open_files_limit() -> u64 {
+    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+        rlimit::increase_nofile_limit(u64::MAX).unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot raise the limit on open files; taking it to be 1024");
+            1024
+        })
+    });
+    *LIMIT
 }
 
 /// Runs a process's top-level future, and its tasks on so many threads, or else on one for each core.
@@ -73,6 +89,7 @@ pub fn block_on<T>(
     threads: Option<NonZeroUsize>,
     future: impl Future<Output = anyhow::Result<T>>,
 ) -> anyhow::Result<T> {
+    open_files_limit();
     // This fails only if a provider is installed already, which serves as well.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut builder = tokio::runtime::Builder::new_multi_thread();

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result, Store, StoreError, rooms,
     state::{Key, Record},
+    throttling::patiently,
 };
 
 const CHUNK_BYTES: usize = 300_000;
@@ -101,12 +102,13 @@ impl Store {
         let chunks = pieces.len();
         for (index, piece) in pieces.enumerate() {
             let key = key(tenant, room, &format!("{}{index:05}", version_prefix(version)));
-            self.write(key).put(&Chunk { bytes: piece.to_vec() }).await?;
+            let chunk = Chunk { bytes: piece.to_vec() };
+            patiently(|| self.write(key.clone()).put(&chunk)).await?;
         }
         Ok(Snapshot { version, chunks, unswept_since: Some(self.now()) })
     }
 
-    /// A snapshot's bookings, by start. `None` if any of it is gone.
+    /// A snapshot's bookings, by start. `None` if any of it is gone or unreadable.
     pub async fn bookings(
         &self,
         tenant: &TenantId,
@@ -117,12 +119,13 @@ impl Store {
             return Ok(Some(Vec::new()));
         }
         let prefix = key(tenant, room, &version_prefix(snapshot.version));
-        let chunks: Vec<Chunk> = self.query(prefix).try_collect().await?;
+        let chunks: Vec<Chunk> = self.query(prefix.clone()).try_collect().await?;
         if chunks.len() != snapshot.chunks {
             return Ok(None);
         }
         let pieces: Vec<_> = chunks.into_iter().map(|chunk| chunk.bytes).collect();
-        serde_json::from_slice(&pieces.concat()).map(Some).map_err(format)
+        let bookings = serde_json::from_slice(&pieces.concat()).map_err(format);
+        Ok(bookings.inspect_err(|error| self.unreadable.report(&prefix, error)).ok())
     }
 
     /// Deletes the versions before `current`, committed or not, if it was written before `cutoff`.

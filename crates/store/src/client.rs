@@ -2,18 +2,22 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use aws_config::{BehaviorVersion, Region, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_config::{BehaviorVersion, ConfigLoader, Region, retry::RetryConfig, timeout::TimeoutConfig};
 use aws_sdk_dynamodb::{
     Client,
     config::{Credentials, StalledStreamProtectionConfig},
     operation::query::builders::QueryFluentBuilder,
     types::{AttributeValue, DeleteRequest, WriteRequest},
 };
-use futures::{Stream, TryStreamExt, stream};
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use futures::{Stream, TryFutureExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use paceline_platform::config;
 
-use crate::{Result, StoreError, clock::Clock, observer::Observer, shortcut::Shortcut};
+use crate::{
+    Result, StoreError, clock::Clock, credentials::Chain, observer::Observer, shortcut::Shortcut,
+    throttling::patiently, transport, unreadable::Unreadable,
+};
 
 pub(crate) type Item = HashMap<String, AttributeValue>;
 
@@ -27,30 +31,19 @@ pub struct Store {
     pub(crate) state_table: Arc<str>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) shortcut: Arc<Shortcut>,
+    pub(crate) credentials: Chain,
+    pub(crate) unreadable: Arc<Unreadable>,
 }
 
 impl Store {
     /// Prepares the client. Nothing is sent until the first request.
     pub async fn connect(config: &config::Store) -> Self {
-        // Well under the shortest lease, so that a holder learns of trouble while it still holds.
-        let timeouts = TimeoutConfig::builder()
-            .connect_timeout(Duration::from_secs(2))
-            .operation_attempt_timeout(ATTEMPT_TIMEOUT)
-            .operation_timeout(Duration::from_secs(6));
-        let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
-            .timeout_config(timeouts.build())
-            // It watches every body for a stall that these timeouts would end first.
-            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-            .retry_config(
-                RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(50)),
-            );
-
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let endpoint = config.endpoint.as_ref().map(ToString::to_string);
         let endpoint = endpoint
             .or_else(|| variable("AWS_ENDPOINT_URL_DYNAMODB"))
             .or_else(|| variable("AWS_ENDPOINT_URL"));
-        let mut region = config.region.clone();
+        let (mut region, mut keys) = (config.region.clone(), None);
         // Plain HTTP means an emulator, which takes any keys. Do not make it wait on instance metadata.
         if endpoint.as_ref().is_some_and(|url| url.starts_with("http://")) {
             region = region
@@ -58,15 +51,16 @@ impl Store {
                 .or_else(|| variable("AWS_DEFAULT_REGION"))
                 .or(Some("us-east-1".into()));
             if variable("AWS_ACCESS_KEY_ID").is_none() {
-                loader =
-                    loader.credentials_provider(Credentials::new("local", "local", None, None, "emulator"));
+                keys = Some(Credentials::new("local", "local", None, None, "emulator"));
             }
         }
-        if let Some(region) = region {
-            loader = loader.region(Region::new(region));
-        }
+        let http = transport::client();
+        let configure = move || loader(http.clone(), region.clone(), keys.clone());
+        let shared = configure().load().await;
+        let credentials = Chain::new(shared.credentials_provider(), configure);
         // The endpoint is DynamoDB's alone: STS, which the credential chain may call, keeps its own.
-        let mut service = aws_sdk_dynamodb::config::Builder::from(&loader.load().await);
+        let mut service =
+            aws_sdk_dynamodb::config::Builder::from(&shared).credentials_provider(credentials.clone());
         if let Some(endpoint) = endpoint {
             service = service.endpoint_url(endpoint.trim_end_matches('/'));
         }
@@ -76,6 +70,8 @@ impl Store {
             state_table: config.state_table.as_str().into(),
             clock: Arc::default(),
             shortcut: Arc::default(),
+            credentials,
+            unreadable: Arc::new(Unreadable::new()),
         }
     }
 
@@ -88,36 +84,68 @@ impl Store {
     pub(crate) async fn write_all(&self, table: &str, writes: Vec<WriteRequest>) -> Result<()> {
         for batch in writes.chunks(25) {
             let mut rest = batch.to_vec();
-            let mut pauses = (0..8).map(|round| Duration::from_millis(25 << round));
-            loop {
-                let reply = self.client.batch_write_item().request_items(table, rest).send().await?;
-                rest =
-                    reply.unprocessed_items.and_then(|mut tables| tables.remove(table)).unwrap_or_default();
-                if rest.is_empty() {
-                    break;
-                }
-                let gave_up = || StoreError::Refused(format!("{} writes stayed throttled", rest.len()));
-                tokio::time::sleep(pauses.next().ok_or_else(gave_up)?).await;
+            while !rest.is_empty() {
+                rest = patiently(|| self.write_some(table, rest.clone())).await?;
             }
         }
         Ok(())
     }
 
+    /// Returns the writes that were skipped, which are fewer than were given.
+    async fn write_some(&self, table: &str, writes: Vec<WriteRequest>) -> Result<Vec<WriteRequest>> {
+        let given = writes.len();
+        let reply = self.client.batch_write_item().request_items(table, writes).send().await?;
+        let rest = reply.unprocessed_items.and_then(|mut tables| tables.remove(table)).unwrap_or_default();
+        if rest.len() < given {
+            Ok(rest)
+        } else {
+            Err(StoreError::Throttled(format!("none of {given} writes was taken")))
+        }
+    }
+
     /// Deletes whatever `keys` finds. It must project the key attributes and nothing else.
     pub(crate) async fn delete_found(&self, table: &str, keys: QueryFluentBuilder) -> Result<u64> {
-        let mut batches = std::pin::pin!(items(keys).try_chunks(500).map_err(|e| e.1));
-        let mut deleted = 0;
-        while let Some(keys) = batches.try_next().await? {
-            deleted += keys.len() as u64;
-            let delete = |key| {
-                Ok(WriteRequest::builder()
-                    .delete_request(DeleteRequest::builder().set_key(Some(key)).build()?)
-                    .build())
-            };
-            self.write_all(table, keys.into_iter().map(delete).collect::<Result<_>>()?).await?;
+        let (mut keys, mut deleted) = (keys.limit(500), 0);
+        let delete = |key| {
+            Ok(WriteRequest::builder()
+                .delete_request(DeleteRequest::builder().set_key(Some(key)).build()?)
+                .build())
+        };
+        loop {
+            let page = patiently(|| keys.clone().send().err_into()).await?;
+            let found = page.items.unwrap_or_default();
+            deleted += found.len() as u64;
+            self.write_all(table, found.into_iter().map(delete).collect::<Result<_>>()?).await?;
+            match page.last_evaluated_key.filter(|last| !last.is_empty()) {
+                None => return Ok(deleted),
+                last => keys = keys.set_exclusive_start_key(last),
+            }
         }
-        Ok(deleted)
     }
+}
+
+/// What the client and its credential chain are set up with. What is not given comes from the AWS environment.
+fn loader(http: SharedHttpClient, region: Option<String>, keys: Option<Credentials>) -> ConfigLoader {
+    // Well under the shortest lease, so that a holder learns of trouble while it still holds.
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(2))
+        .operation_attempt_timeout(ATTEMPT_TIMEOUT)
+        .operation_timeout(Duration::from_secs(6));
+    let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
+        .http_client(http)
+        .timeout_config(timeouts.build())
+        // It watches every body for a stall that these timeouts would end first.
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .retry_config(
+            RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(50)),
+        );
+    if let Some(region) = region {
+        loader = loader.region(Region::new(region));
+    }
+    if let Some(keys) = keys {
+        loader = loader.credentials_provider(keys);
+    }
+    loader
 }
 
 /// Every item that a query finds, fetched a page at a time. An empty page is not the end.

@@ -1,6 +1,7 @@
 //! Every lane and metric name that a tenant has ever had. A purge comes after the tenant has left the
 //! config, and neither queues nor metric names can be listed, so this is how it finds them.
 
+use futures::{Stream, TryStreamExt, future};
 use paceline_messages::TenantId;
 use paceline_platform::config::Tenant;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,9 @@ use serde_dynamo::string_set::StringSet;
 
 use crate::{
     Result, Store,
-    state::{Key, Record},
+    client::{Item, items},
+    state::{Key, Record, decode},
+    throttling::patiently,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,9 +25,11 @@ impl Record for Inventory {
     const VERSION: u32 = 1;
 }
 
+const PARTITION: &str = "inventories";
+
 /// Outside the tenant's partition, so that its metrics can still be purged after its state has been.
 fn key(tenant: &TenantId) -> Key {
-    Key::new("inventories", tenant.as_str())
+    Key::new(PARTITION, tenant.as_str())
 }
 
 impl Store {
@@ -45,10 +50,21 @@ impl Store {
     }
 
     pub async fn inventory(&self, tenant: &TenantId) -> Result<Option<Inventory>> {
-        self.get(key(tenant)).await
+        patiently(|| self.get(key(tenant))).await
+    }
+
+    /// The tenants that have ever had this metric name.
+    pub(crate) fn owners(&self, metric: &str) -> impl Stream<Item = Result<TenantId>> + Send + use<> {
+        let metric = metric.to_owned();
+        let owner = move |item: Item| {
+            let tenant = Key::of(&item).sk.parse().ok();
+            let has_it = decode::<Inventory>(item).is_ok_and(|inventory| inventory.metrics.contains(&metric));
+            future::ready(Ok(tenant.filter(|_| has_it)))
+        };
+        items(self.by_prefix(Key::new(PARTITION, ""))).try_filter_map(owner)
     }
 
     pub async fn delete_inventory(&self, tenant: &TenantId) -> Result<()> {
-        self.write(key(tenant)).delete().await.map(drop)
+        patiently(|| self.write(key(tenant)).delete()).await.map(drop)
     }
 }

@@ -54,6 +54,7 @@ pub struct Journal {
 impl Journal {
     pub fn start(store: Store) -> Self {
         let (commands, receiver) = mpsc::channel(BUFFERED);
+        count_dropped(0);
         tokio::spawn(write_batches(store.clone(), receiver));
         Self { store, commands }
     }
@@ -70,7 +71,7 @@ impl Journal {
         let entry =
             Entry { at: self.store.now(), event: event.into(), tenant: tenant.cloned(), subject, detail };
         if self.commands.try_send(Command::Write(correlation::current_or_new(), entry)).is_err() {
-            tracing::debug!("the journal is behind; dropped an entry");
+            count_dropped(1);
         }
     }
 
@@ -92,13 +93,20 @@ async fn write_batches(store: Store, mut receiver: mpsc::Receiver<Command>) {
                 Command::Flush(done) => waiting.push(done),
             }
         }
+        let count = writes.len();
         let written =
             async { store.write_all(&store.state_table, writes.into_iter().collect::<Result<_>>()?).await };
         if let Err(error) = written.await {
+            count_dropped(count);
             tracing::warn!(%error, "some journal entries were not written");
         }
         waiting.into_iter().for_each(|done| done.send(()).unwrap_or_default());
     }
+}
+
+/// Adding nothing makes the series exist, so that its first rise is seen as one.
+fn count_dropped(entries: usize) {
+    metrics::counter!("paceline_journal_dropped_total").increment(entries as u64);
 }
 
 fn put(id: &CorrelationId, entry: &Entry) -> Result<WriteRequest> {

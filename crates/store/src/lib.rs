@@ -10,6 +10,7 @@ pub mod bookings;
 pub mod budgets;
 mod client;
 mod clock;
+mod credentials;
 pub mod dead_letters;
 mod decimal;
 mod error;
@@ -31,6 +32,10 @@ mod shortcut;
 pub mod state;
 pub mod subscriptions;
 pub mod tables;
+mod throttling;
+mod transport;
+mod unreadable;
+pub mod widths;
 
 pub use client::Store;
 pub use decimal::Decimal;

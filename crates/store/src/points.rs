@@ -9,14 +9,15 @@ use aws_sdk_dynamodb::{
     operation::{put_item::PutItemError, query::builders::QueryFluentBuilder},
     types::{AttributeValue, KeysAndAttributes, ReturnValuesOnConditionCheckFailure},
 };
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use jiff::Timestamp;
 use paceline_messages::{CorrelationId, Slot, SlotRange};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Decimal, Result, Store,
+    Decimal, Result, Store, StoreError,
     client::{Item, items},
+    throttling::patiently,
 };
 
 pub(crate) const METRIC: &str = "metricName";
@@ -49,14 +50,17 @@ impl Store {
         id: &CorrelationId,
     ) -> Result<Insertion> {
         let item = || item(metric, slot, value, id);
-        match self.insert_by_shortcut(item).await {
-            Some(insertion) => Ok(insertion),
-            // The AWS client's future is large, and seldom needed.
-            None => Box::pin(self.insert_by_client(item())).await,
-        }
+        patiently(|| async move {
+            match self.insert_by_shortcut(item).await {
+                Some(result) => result,
+                // The AWS client's future is large, and seldom needed.
+                None => Box::pin(self.insert_by_client(item())).await,
+            }
+        })
+        .await
     }
 
-    async fn insert_by_shortcut(&self, item: impl FnOnce() -> Item) -> Option<Insertion> {
+    async fn insert_by_shortcut(&self, item: impl FnOnce() -> Item) -> Option<Result<Insertion>> {
         #[derive(Serialize)]
         #[serde(rename_all = "PascalCase")]
         struct Put<'a> {
@@ -94,17 +98,19 @@ impl Store {
             .condition_expression(IS_ABSENT)
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
         let scout = self.shortcut.scout();
-        let insertion = match put.customize().interceptor(scout.clone()).send().await {
-            Ok(_) => Insertion::Stored,
+        let result = match put.customize().interceptor(scout.clone()).send().await {
+            Ok(_) => Ok(Insertion::Stored),
             Err(error) => match error.as_service_error() {
                 Some(PutItemError::ConditionalCheckFailedException(failed)) => {
-                    Insertion::Present(failed.item.as_ref().and_then(value_of))
+                    Ok(Insertion::Present(failed.item.as_ref().and_then(value_of)))
                 }
-                _ => return Err(error.into()),
+                _ => Err(error.into()),
             },
         };
-        self.shortcut.follow(scout).await;
-        Ok(insertion)
+        if matches!(result, Ok(_) | Err(StoreError::Throttled(_))) {
+            self.shortcut.follow(scout).await;
+        }
+        result
     }
 
     pub async fn overwrite_point(
@@ -114,13 +120,9 @@ impl Store {
         value: &Decimal,
         id: &CorrelationId,
     ) -> Result<()> {
-        self.client
-            .put_item()
-            .table_name(&*self.metrics_table)
-            .set_item(Some(item(metric, slot, value, id)))
-            .send()
-            .await?;
-        Ok(())
+        let put = self.client.put_item().table_name(&*self.metrics_table);
+        let put = put.set_item(Some(item(metric, slot, value, id)));
+        patiently(|| put.clone().send().err_into()).await.map(drop)
     }
 
     pub async fn has_point(&self, metric: &str, slot: Slot) -> Result<bool> {

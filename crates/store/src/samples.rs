@@ -9,7 +9,7 @@ use crate::{
     client::Item,
     dead_letters, inventories, journal, lanes, leases, links, processes, rooms, schedules,
     state::{EXPIRES, Record, decode},
-    subscriptions,
+    subscriptions, widths,
 };
 
 /// The record as this version would write it back.
@@ -59,6 +59,7 @@ fn every_stored_record_opens_whole() {
                 "journal" => reopen::<journal::Entry>(&item),
                 "lane" => reopen::<lanes::LaneRecord>(&item),
                 "link" => reopen::<links::Link>(&item),
+                "metric" => reopen::<widths::Pin>(&item),
                 "pause" => reopen::<rooms::MailboxPause>(&item),
                 "processes" => reopen::<processes::Process>(&item),
                 "room" => reopen::<rooms::Room>(&item),

@@ -2,8 +2,8 @@
 //!
 //! The AWS client works out its whole configuration afresh for each request, which is the largest single cost
 //! of a job. So once a minute a write goes through it, and shows the way: the endpoint, the credentials and the
-//! connection pool that it used. The writes in between are signed and sent directly. The shortcut never retries
-//! or reports a failure: it closes, and the AWS client does that write again.
+//! connection pool that it used. The writes in between are signed and sent directly. The shortcut never retries,
+//! and reports no failure but throttling: it closes, and the AWS client does that write again.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -32,9 +32,11 @@ use aws_smithy_runtime_api::client::{
 use aws_smithy_types::{body::SdkBody, byte_stream::ByteStream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde::Deserialize;
 use tokio::time::timeout;
 
 use crate::{
+    StoreError,
     client::ATTEMPT_TIMEOUT,
     observer::{Attempt, is_answer},
 };
@@ -63,17 +65,19 @@ impl Shortcut {
         body: impl FnOnce() -> serde_json::Result<Vec<u8>>,
         read: impl FnOnce(&HttpResponse) -> Option<T>,
         now: Timestamp,
-    ) -> Option<T> {
+    ) -> Option<Result<T, StoreError>> {
         let now = SystemTime::UNIX_EPOCH + now.as_duration().unsigned_abs();
         let route = self.0.lock().route().filter(|route| route.has_credentials(now))?;
         let (body, attempt) = (body().ok()?, Attempt::begin("PutItem"));
         let reply = timeout(ATTEMPT_TIMEOUT, route.send(body, now)).await.ok().and_then(Result::ok);
         let answer = reply.as_ref().filter(|reply| is_answer(reply)).and_then(read);
         attempt.end(answer.is_some());
-        if answer.is_none() {
+        // A throttled request came the right way, and the AWS client would fare no better.
+        let result = answer.map(Ok).or_else(|| reply.as_ref().and_then(throttling).map(Err));
+        if result.is_none() {
             *self.0.lock() = State::closed();
         }
-        answer
+        result
     }
 
     /// An interceptor for a PutItem that the AWS client is about to send. It is idle unless a review is due.
@@ -93,6 +97,19 @@ impl Shortcut {
             self.0.lock().route = route.map(Arc::new);
         }
     }
+}
+
+fn throttling(reply: &HttpResponse) -> Option<StoreError> {
+    #[derive(Deserialize)]
+    struct Refusal {
+        #[serde(rename = "__type")]
+        kind: String,
+        #[serde(default, alias = "Message")]
+        message: String,
+    }
+    let Refusal { kind, message } = serde_json::from_slice(reply.body().bytes()?).ok()?;
+    Some(StoreError::from_code(kind.rsplit('#').next()?, &message))
+        .filter(|error| matches!(error, StoreError::Throttled(_)))
 }
 
 impl State {

@@ -43,6 +43,11 @@ impl Key {
         Self::new(format!("tenant#{tenant}"), sk)
     }
 
+    pub(crate) fn of(item: &Item) -> Self {
+        let text = |name| item.get(name).and_then(|value| value.as_s().ok()).cloned().unwrap_or_default();
+        Self::new(text("pk"), text("sk"))
+    }
+
     pub(crate) fn into_item(self) -> Item {
         Item::from([("pk".into(), AttributeValue::S(self.pk)), ("sk".into(), AttributeValue::S(self.sk))])
     }
@@ -77,17 +82,16 @@ impl<R> Conditional<R> {
 impl Store {
     /// A consistent read.
     pub async fn get<R: Record>(&self, key: Key) -> Result<Option<R>> {
-        let read = self.client.get_item().table_name(&*self.state_table).set_key(Some(key.into_item()));
-        read.consistent_read(true)
-            .send()
-            .await?
-            .item
-            .filter(|item| is_live(item, self.now()))
-            .map(decode)
-            .transpose()
+        self.item(key).await?.map(decode).transpose()
     }
 
-    /// The records whose `pk` is the key's and whose `sk` starts with the key's, in order.
+    pub(crate) async fn item(&self, key: Key) -> Result<Option<Item>> {
+        let read = self.client.get_item().table_name(&*self.state_table).set_key(Some(key.into_item()));
+        Ok(read.consistent_read(true).send().await?.item.filter(|item| is_live(item, self.now())))
+    }
+
+    /// The records whose `pk` is the key's and whose `sk` starts with the key's, in order. One that cannot be
+    /// read is reported and left out.
     pub fn query<R: Record>(&self, prefix: Key) -> impl Stream<Item = Result<R>> + Send + use<R> {
         self.records(self.by_prefix(prefix))
     }
@@ -116,7 +120,7 @@ impl Store {
         Write { store: self, key, condition: None, values: Ok(HashMap::new()), expires: None }
     }
 
-    fn by_prefix(&self, prefix: Key) -> QueryFluentBuilder {
+    pub(crate) fn by_prefix(&self, prefix: Key) -> QueryFluentBuilder {
         let query = self.client.query().table_name(&*self.state_table).consistent_read(true);
         let query = query.expression_attribute_values(":pk", AttributeValue::S(prefix.pk));
         if prefix.sk.is_empty() {
@@ -135,10 +139,12 @@ impl Store {
     }
 
     fn records<R: Record>(&self, query: QueryFluentBuilder) -> impl Stream<Item = Result<R>> + Send + use<R> {
-        let now = self.now();
-        items(query)
-            .try_filter(move |item| future::ready(is_live(item, now)))
-            .and_then(|item| future::ready(decode(item)))
+        let (now, unreadable) = (self.now(), self.unreadable.clone());
+        let read = move |item: Item| {
+            let key = Key::of(&item);
+            future::ready(Ok(decode(item).inspect_err(|error| unreadable.report(&key, error)).ok()))
+        };
+        items(query).try_filter(move |item| future::ready(is_live(item, now))).try_filter_map(read)
     }
 }
 
@@ -269,7 +275,7 @@ pub(crate) fn decode<R: Record>(item: Item) -> Result<R> {
     }
 }
 
-/// DynamoDB goes on returning an expired item for up to two days.
+/// DynamoDB goes on returning an expired item for a few days.
 fn is_live(item: &Item, now: Timestamp) -> bool {
     number(item, EXPIRES).is_none_or(|second| second > now.as_second())
 }

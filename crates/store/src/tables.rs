@@ -15,6 +15,7 @@ type Table<'a> = (&'a str, [&'static str; 2]);
 impl Store {
     /// Creates the tables that are missing, waits until they are usable, and returns their names.
     pub async fn create_tables(&self) -> Result<Vec<String>> {
+        self.credentials.ready().await?;
         let mut created = Vec::new();
         for table in self.tables() {
             if matches!(self.describe(table).await, Err(StoreError::MissingTable))
@@ -30,6 +31,7 @@ impl Store {
 
     /// Fails unless both tables exist with the right keys.
     pub async fn check_tables(&self) -> Result<()> {
+        self.credentials.ready().await?;
         for table in self.tables() {
             self.describe(table).await?;
         }

@@ -1,8 +1,13 @@
 //! Sending dead letters round again, or giving up on them.
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, TryStreamExt, stream};
-use paceline_messages::{Headers, Priority, Queue, correlation};
-use paceline_platform::{broker::Message, config::Config};
+use paceline_messages::{Headers, Job, Priority, Queue, codec, correlation};
+use paceline_platform::{
+    broker::Message,
+    config::{Config, Series},
+};
 use paceline_store::dead_letters::DeadLetter;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -28,8 +33,12 @@ pub struct Selection {
 pub struct Handled {
     /// The letters replayed or discarded, or in a dry run the ones that would be.
     pub count: u64,
-    /// Letters that cannot be replayed, and so stay: their lane has left the config, or their body was cut short.
+    /// Letters that cannot be replayed, and so stay: their lane has left the config, their body was cut short, or
+    /// their slot has another width than the series.
     pub skipped: Vec<String>,
+    /// The cause for each of those, by ID.
+    #[serde(default)]
+    pub why_skipped: BTreeMap<String, String>,
     pub estimate: Estimate,
     /// If there may be more, the `after` with which to go on.
     pub next: Option<String>,
@@ -50,10 +59,24 @@ pub async fn replay(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
     let (letters, next) = selection.filter.page(&fleet.store, selection.after.as_deref()).await?;
     let why = format!("asked for by request {}", correlation::current_or_new());
     let (mut handled, mut sends) = (Handled { next, ..Handled::default() }, Vec::new());
+    let mut conflicts = BTreeMap::new();
     for letter in &letters {
-        let Some(queue) = destination(&config, letter) else {
-            handled.skipped.push(letter.id());
-            continue;
+        let mut destination = destination(&config, letter);
+        if let Some(series) = series_of(&config, letter) {
+            if !conflicts.contains_key(&series.metric_name) {
+                conflicts.insert(&series.metric_name, fleet.store.width_conflict(series).await?);
+            }
+            if let Some(conflict) = &conflicts[&series.metric_name] {
+                destination = Err(conflict.to_string());
+            }
+        }
+        let queue = match destination {
+            Ok(queue) => queue,
+            Err(why) => {
+                handled.skipped.push(letter.id());
+                handled.why_skipped.insert(letter.id(), why);
+                continue;
+            }
         };
         handled.count += 1;
         handled.estimate.add(&config, &queue, 1);
@@ -83,12 +106,31 @@ pub async fn discard(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
 }
 
 /// A slot goes to its series' backfill queue, wherever that is now. Anything else goes back where it died.
-pub(crate) fn destination(config: &Config, letter: &DeadLetter) -> Option<Queue> {
-    let tenant = config.tenants.get(letter.tenant()?).filter(|_| letter.size == letter.body.len() as u64)?;
-    let series = letter.slot.as_ref().and_then(|(name, _)| tenant.series.get(name));
-    series
-        .map(|series| series.queue(Priority::Backfill))
-        .or_else(|| tenant.queues().find(|queue| Some(queue) == letter.queue.as_ref()))
+fn destination(config: &Config, letter: &DeadLetter) -> Result<Queue, String> {
+    if letter.size != letter.body.len() as u64 {
+        return Err("its body was too large to keep".into());
+    }
+    let Some(series) = series_of(config, letter) else {
+        let tenant = letter.tenant().and_then(|id| config.tenants.get(id));
+        let queue =
+            tenant.and_then(|tenant| tenant.queues().find(|queue| Some(queue) == letter.queue.as_ref()));
+        return queue.ok_or_else(|| "its lane has left the config".into());
+    };
+    let width = match codec::decode(&letter.body) {
+        Ok(Job::CollectSlot(job)) => job.width,
+        _ => None,
+    };
+    match width.filter(|width| *width != series.slot) {
+        None => Ok(series.queue(Priority::Backfill)),
+        Some(width) => Err(format!(
+            "it is for a {width} slot, but the series has {}; set slot back, or discard it",
+            series.slot
+        )),
+    }
+}
+
+fn series_of<'a>(config: &'a Config, letter: &DeadLetter) -> Option<&'a Series> {
+    config.tenants.get(letter.tenant()?)?.series.get(&letter.slot.as_ref()?.0)
 }
 
 /// Publishes the job afresh, under its own correlation ID, and only then removes the letter.

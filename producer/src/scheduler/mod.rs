@@ -10,6 +10,7 @@
 //!   └ audit     finds slots that were published and never stored
 //! ```
 
+mod admission;
 mod audit;
 mod catch_up;
 mod gauges;

@@ -11,7 +11,7 @@ use paceline_store::{StoreError, schedules::Schedule};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{audit, catch_up, gauges, lane::SlotLane, leadership::Term, live, second_chance, watermark};
+use super::{admission, audit, catch_up, gauges, lane::SlotLane, leadership::Term, live, second_chance};
 use crate::rooms;
 
 /// The watermarks are saved this often. A successor checks the store before it repeats what came after.
@@ -60,8 +60,8 @@ async fn begin<'a>(term: &Term, tenant: &'a Tenant) -> Result<(Schedule, Vec<&'a
     store.take_inventory(tenant).await?;
     let mut schedule = Schedule { fence: term.fence, ..store.schedule(&tenant.id).await? };
     let (mut runnable, mut problems) = (Vec::new(), Vec::new());
-    for series in tenant.series.values() {
-        match watermark::reconcile(series, schedule.series.get(&series.metric_name), store.now()) {
+    for (series, verdict) in admission::admit(store, tenant, &schedule).await? {
+        match verdict {
             Ok(progress) => {
                 schedule.series.insert(series.metric_name.clone(), progress);
                 runnable.push(series);

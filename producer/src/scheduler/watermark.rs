@@ -10,28 +10,23 @@ use paceline_store::schedules::Progress;
 /// A slot that fell due within this long is still live. Older ones are backfill.
 pub const LIVE_SPAN: Duration = Duration::from_secs(15);
 
-/// The stored progress, adjusted to what the config now says.
-pub fn reconcile(series: &Series, stored: Option<&Progress>, now: Timestamp) -> Result<Progress, String> {
+/// The stored progress, adjusted to what the config now says. A series that has not begun, or that was admitted at
+/// another width because it has no values, starts afresh.
+pub fn reconcile(series: &Series, stored: Option<&Progress>, now: Timestamp) -> Progress {
     let on_grid = |time| series.slot.slots(time, time).start();
-    let Some(stored) = stored.filter(|stored| stored.start <= now) else {
+    let Some(stored) = stored.filter(|stored| stored.start <= now && stored.width == series.slot) else {
         let start = series.start.map_or_else(|| series.slot.slot_at(now).start(), on_grid);
-        return Ok(Progress { width: series.slot, start, next: start, owed: None, audited: start });
+        return Progress { width: series.slot, start, next: start, owed: None, audited: start };
     };
-    if stored.width != series.slot {
-        let (key, was, is) = (series.key(), stored.width, series.slot);
-        return Err(format!(
-            "{key}: its values were stored in {was} slots, so a slot of {is} needs a new metric_name"
-        ));
-    }
     let start = series.start.map_or(stored.start, on_grid);
-    Ok(Progress {
+    Progress {
         width: series.slot,
         start,
         next: stored.next.max(start),
         owed: stored.owed.map(|(from, to)| (from.max(start), to)).filter(|(from, to)| from < to),
         // An earlier start adds history that the audit has yet to see.
         audited: if start < stored.start { start } else { stored.audited.max(start) },
-    })
+    }
 }
 
 /// The slots to publish as live now. They are the newest of those due; [`advance`] notes the rest as owed.
@@ -103,7 +98,7 @@ mod tests {
             ticks in prop::collection::vec((prop_oneof![0..7i64, 0..400i64], any::<bool>(), 0..30u64), 1..40),
         ) {
             let series = series(&format!("slot = '{width}s'"));
-            let (mut progress, mut second) = (reconcile(&series, None, at(0)).unwrap(), 0);
+            let (mut progress, mut second) = (reconcile(&series, None, at(0)), 0);
             let mut published = BTreeSet::new();
             for (late, failing, room) in ticks.into_iter().chain([(0, false, u64::MAX)]) {
                 second += late;
@@ -125,7 +120,7 @@ mod tests {
     #[test]
     fn after_downtime_the_newest_slots_are_live_and_the_oldest_are_given_up() {
         let series = series("catch_up = '1h'");
-        let mut progress = reconcile(&series, None, at(0)).unwrap();
+        let mut progress = reconcile(&series, None, at(0));
         let range = live(&series, &progress, None, at(7200)).unwrap();
         assert_eq!((range.start(), range.end()), (at(7180), at(7195)));
         advance(&mut progress, range);
@@ -134,12 +129,11 @@ mod tests {
     }
 
     #[test]
-    fn an_earlier_start_is_audited_and_another_width_is_refused() {
-        let stored = reconcile(&series(""), None, at(0)).unwrap();
-        let earlier = reconcile(&series(&format!("start = {}", at(-62))), Some(&stored), at(9)).unwrap();
+    fn an_earlier_start_is_audited_and_another_width_starts_afresh() {
+        let stored = reconcile(&series(""), None, at(0));
+        let earlier = reconcile(&series(&format!("start = {}", at(-62))), Some(&stored), at(9));
         assert_eq!((earlier.audited, earlier.next), (at(-60), at(0)));
-        assert!(
-            reconcile(&series("slot = '10s'"), Some(&stored), at(9)).unwrap_err().contains("new metric_name")
-        );
+        let wider = reconcile(&series("slot = '10s'"), Some(&stored), at(19));
+        assert_eq!((wider.width.as_secs(), wider.start, wider.next), (10, at(10), at(10)));
     }
 }

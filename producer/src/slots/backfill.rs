@@ -22,7 +22,7 @@ pub struct Request {
     pub to: Timestamp,
     pub overwrite: bool,
     pub dry_run: bool,
-    /// Without the store every slot is queued, and the workers skip the ones that are stored.
+    /// Without the store every slot is queued, and the workers skip the ones that are stored, and refuse another width.
     pub use_store: bool,
 }
 
@@ -51,6 +51,9 @@ impl Queued {
 
 pub async fn publish(fleet: &Fleet, series: &Series, request: Request) -> Result<Queued> {
     super::check_order(request.from, request.to)?;
+    if request.use_store {
+        super::widths::check(&fleet.store, series).await?;
+    }
     let now = fleet.store.now();
     let (range, next) = super::first_page(series.slot.slots(request.from, request.to.min(now + AHEAD)));
     let slots = match request.overwrite || !request.use_store {

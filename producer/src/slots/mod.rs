@@ -4,6 +4,7 @@ pub mod backfill;
 pub mod gaps;
 pub(crate) mod holes;
 pub mod points;
+pub(crate) mod widths;
 
 use jiff::Timestamp;
 use paceline_messages::{CollectSlot, Headers, Job, Slot, SlotRange};

@@ -9,7 +9,7 @@ mod selection;
 use std::process::ExitCode;
 
 use clap::Parser;
-use paceline_platform::{config::ConfigError, service};
+use paceline_platform::{config::ConfigError, service, telemetry};
 
 use self::commands::Command;
 
@@ -35,8 +35,10 @@ fn main() -> ExitCode {
     // Parsed as `dev`, so that its environment variables apply.
     let command = Cli::parse().command.or_else(|| Cli::parse_from(["paceline", "dev"]).command);
     let Some(command) = command else { return ExitCode::from(2) };
-    service::block_on(None, command.run()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+    let result = service::block_on(None, command.run());
+    telemetry::flush_logs();
+    result.unwrap_or_else(|error| {
+        output::remark(format_args!("error: {error:#}"));
         let is_usage = error.is::<Usage>() || error.is::<ConfigError>();
         ExitCode::from(if is_usage { 2 } else { 1 })
     })

@@ -13,9 +13,20 @@ pub fn say(line: impl Display) {
     if let Err(error) = writeln!(std::io::stdout(), "{line}")
         && error.kind() != std::io::ErrorKind::BrokenPipe
     {
-        eprintln!("error: cannot write the output: {error}");
+        paceline_platform::telemetry::flush_logs();
+        remark(format_args!("error: cannot write the output: {error}"));
         std::process::exit(1);
     }
+}
+
+/// Prints a line to standard error.
+pub fn remark(line: impl Display) {
+    prompt(format_args!("{line}\n"));
+}
+
+/// Prints to standard error, and leaves the line open. If that fails there is nowhere to say so.
+pub fn prompt(text: impl Display) {
+    let _ = std::io::stderr().write_all(text.to_string().as_bytes());
 }
 
 /// The flag of a command that lists things.

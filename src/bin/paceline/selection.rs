@@ -70,7 +70,7 @@ impl Range {
                 }),
             );
             if targets.len() > before {
-                eprintln!("{}: from {from:.0} to {to:.0}", info.tenant);
+                crate::output::remark(format_args!("{}: from {from:.0} to {to:.0}", info.tenant));
             }
         }
         match (chosen, series) {

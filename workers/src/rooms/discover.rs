@@ -42,7 +42,13 @@ pub async fn run(office: &Office, context: &Context) -> Result<Outcome, StoreErr
     let changed: Vec<_> = changed.cloned().collect();
     let mark = |room: RoomAddress| {
         let name = found.get(&room).cloned();
-        async move { store.revise_room(tenant, &room, |record| record.listed_as.clone_from(&name)).await }
+        async move {
+            match store.revise_room(tenant, &room, |record| record.listed_as.clone_from(&name)).await {
+                // The listing has reported it, and it must not keep the other rooms from being found.
+                Err(StoreError::Format(_)) => Ok(()),
+                result => result,
+            }
+        }
     };
     stream::iter(changed).map(mark).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
     // This comes last, since it is what tells the scheduler to look at the rooms again.

@@ -31,7 +31,7 @@ pub use outcome::{Cause, Outcome};
 use paceline_messages::{Priority, TenantId};
 use paceline_platform::{
     config::{Config, ConfigError, Tenant},
-    service::Service,
+    service::{Service, open_files_limit},
     supervise, telemetry,
 };
 use paceline_store::{
@@ -93,7 +93,8 @@ pub async fn run<H: Handler>(
         upkeep,
         store_turns: Semaphore::new(STORE_TURNS),
         fleet,
-        prefetch: Arc::new(Semaphore::new(SHARED_PREFETCH)),
+        // Each job in flight may hold a socket.
+        prefetch: Arc::new(Semaphore::new(SHARED_PREFETCH.min((open_files_limit() / 2) as usize))),
         intakes: Mutex::default(),
         problems: Mutex::default(),
     });

@@ -66,6 +66,11 @@ impl Outcome {
 
 impl From<StoreError> for Outcome {
     fn from(error: StoreError) -> Self {
-        Self::wait(Reason::StoreDown, error, Duration::from_secs(2))
+        match error {
+            _ if error.is_transient() => Self::wait(Reason::StoreDown, error, Duration::from_secs(2)),
+            // During an upgrade, a later attempt may reach a replica that can read the record.
+            StoreError::Format(_) => Self::retry(Reason::StoreError, error),
+            _ => Self::dead(Reason::StoreError, error),
+        }
     }
 }

@@ -6,7 +6,7 @@ use paceline_messages::{CollectSlot, Lane, Priority, Reason, Slot, correlation};
 use paceline_platform::{config::Series, telemetry::upstream};
 use paceline_store::{Decimal, points::Insertion};
 
-use super::{Failure, Source};
+use super::{Failure, Source, widths::Widths};
 use crate::runtime::{Context, Outcome};
 
 /// A slot that is due within this long is waited for in place: clocks differ by that much.
@@ -15,8 +15,14 @@ const NEARLY_DUE: Duration = Duration::from_secs(1);
 const FAR_FUTURE: Duration = Duration::from_hours(24);
 
 /// `Err` only lets the steps end the job early; either side is its outcome.
-pub async fn run(source: &Source, job: &CollectSlot, context: &Context) -> Result<Outcome, Outcome> {
+pub async fn run(
+    source: &Source,
+    widths: &Widths,
+    job: &CollectSlot,
+    context: &Context,
+) -> Result<Outcome, Outcome> {
     let series = find_series(source, job, context)?;
+    widths.check(job, series, context).await?;
     let slot = series.slot.slot_at(job.slot);
     wait_until_due(series, slot, context).await?;
 
@@ -26,22 +32,14 @@ pub async fn run(source: &Source, job: &CollectSlot, context: &Context) -> Resul
         return Ok(Outcome::Done("already stored"));
     }
     let value = fetch(source, series, slot, context).await?;
+    widths.pin(series, context).await?;
     store(series, slot, &value, job.overwrite, context).await
 }
 
 fn find_series<'a>(source: &'a Source, job: &CollectSlot, context: &Context) -> Result<&'a Series, Outcome> {
-    let Some(series) = source.series(&job.series) else {
-        return Err(
-            context.unknown(Reason::UnknownSeries, format_args!("this lane has no series {}", job.series))
-        );
-    };
-    match job.width {
-        Some(width) if width != series.slot => Err(context.unknown(
-            Reason::WidthMismatch,
-            format_args!("the job is for a {width} slot, but the series has {}", series.slot),
-        )),
-        _ => Ok(series),
-    }
+    source.series(&job.series).ok_or_else(|| {
+        context.unknown(Reason::UnknownSeries, format_args!("this lane has no series {}", job.series))
+    })
 }
 
 /// The first write wins, so a count that was fetched early would stay partial for good.

@@ -4,6 +4,7 @@ mod collect;
 mod oauth;
 mod reply;
 mod source;
+mod widths;
 
 use std::sync::Arc;
 
@@ -43,7 +44,11 @@ fn lane(
         budget: upstream.budget.clone(),
         max_attempts: upstream.max_attempts,
         subjects: tenant.series_of(name).count(),
-        handler: Slots { lane, source: Source::new(client.clone(), tenant, name)? },
+        handler: Slots {
+            lane,
+            source: Source::new(client.clone(), tenant, name)?,
+            widths: widths::Widths::default(),
+        },
     })
 }
 
@@ -51,14 +56,15 @@ fn lane(
 struct Slots {
     lane: Lane,
     source: Source,
+    widths: widths::Widths,
 }
 
 impl Handler for Slots {
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
         match job {
-            Job::CollectSlot(job) => {
-                collect::run(&self.source, &job, context).await.unwrap_or_else(|outcome| outcome)
-            }
+            Job::CollectSlot(job) => collect::run(&self.source, &self.widths, &job, context)
+                .await
+                .unwrap_or_else(|outcome| outcome),
             Job::AuditMarker(marker) => {
                 let noted = context
                     .fleet()

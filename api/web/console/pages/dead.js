@@ -185,7 +185,7 @@ async function handle(app, verb, filter, dryRun) {
  */
 async function replay(app, filter, id) {
   const done = await handle(app, "replay", filter, false);
-  const left = done.skipped ? ` ${number(done.skipped)} cannot be: the lane is gone, or the body was cut short.` : "";
+  const left = done.skipped ? ` ${number(done.skipped)} cannot be: the lane is gone, the body was cut short, or the slot width differs.` : "";
   return { text: `Replayed ${count(done.count, "dead letter")}.${left}`, id: id ?? done.id, isBad: !!left };
 }
 

@@ -71,26 +71,63 @@ pub fn watch(source: Source) -> Result<Watched, ConfigError> {
     let mut inputs = Inputs::default();
     let config = Arc::new(load_noting(&source, &mut inputs)?);
     let (sender, receiver) = watch::channel(State { config, broken_edit: None });
-    let mut seen = fingerprint(&inputs);
+    let seen = fingerprint(&inputs).unwrap_or_default();
+    let mut files = Files { source, inputs, seen };
     std::thread::spawn(move || {
+        let mut was_starved = false;
         while !sender.is_closed() {
             std::thread::sleep(POLL);
-            let changed = fingerprint(&inputs);
-            if changed == seen {
-                continue;
+            let polled = files.poll();
+            if polled.is_err() && !was_starved {
+                tracing::warn!("cannot look for edits of the config, since too many files are open");
             }
-            std::thread::sleep(QUIET);
-            if changed == fingerprint(&inputs) {
-                inputs = Inputs::default();
-                let loaded = load_noting(&source, &mut inputs);
-                // What was hashed before the load keeps that hash, so an edit during it is seen next time.
-                seen = fingerprint(&inputs);
-                seen.iter_mut().for_each(|(path, hash)| *hash = *changed.get(path).unwrap_or(hash));
+            was_starved = polled.is_err();
+            if let Ok(Some(loaded)) = polled {
                 sender.send_modify(|state| state.update(loaded));
             }
         }
     });
     Ok(Watched(receiver))
+}
+
+struct Files {
+    source: Source,
+    inputs: Inputs,
+    seen: BTreeMap<PathBuf, u64>,
+}
+
+/// A file could not be opened for lack of descriptors, which says nothing about the file.
+struct OutOfDescriptors;
+
+impl Files {
+    /// Loads the files if they have changed. After an error nothing is taken as seen, so the next poll tries again.
+    fn poll(&mut self) -> Result<Option<Result<Config, ConfigError>>, OutOfDescriptors> {
+        let changed = fingerprint(&self.inputs)?;
+        if changed == self.seen {
+            return Ok(None);
+        }
+        std::thread::sleep(QUIET);
+        if changed != fingerprint(&self.inputs)? {
+            return Ok(None);
+        }
+        let mut inputs = Inputs::default();
+        let loaded = unless_starved(load_noting(&self.source, &mut inputs))?;
+        // What was hashed before the load keeps that hash, so an edit during it is seen next time.
+        self.seen = fingerprint(&inputs)?;
+        self.seen.iter_mut().for_each(|(path, hash)| *hash = *changed.get(path).unwrap_or(hash));
+        self.inputs = inputs;
+        Ok(Some(loaded))
+    }
+}
+
+/// Config errors are text, so this looks for the system's own words for ENFILE and EMFILE.
+fn unless_starved<T, E: ToString>(result: Result<T, E>) -> Result<Result<T, E>, OutOfDescriptors> {
+    let says =
+        |error: &E, code| error.to_string().contains(&std::io::Error::from_raw_os_error(code).to_string());
+    match result {
+        Err(error) if says(&error, 23) || says(&error, 24) => Err(OutOfDescriptors),
+        result => Ok(result),
+    }
 }
 
 impl State {
@@ -112,13 +149,15 @@ impl State {
     }
 }
 
-fn fingerprint(inputs: &Inputs) -> BTreeMap<PathBuf, u64> {
-    let matched = inputs.patterns.iter().flat_map(|pattern| matches(pattern).unwrap_or_default());
-    let paths: std::collections::BTreeSet<_> = inputs.files.iter().cloned().chain(matched).collect();
+fn fingerprint(inputs: &Inputs) -> Result<BTreeMap<PathBuf, u64>, OutOfDescriptors> {
+    let mut paths: std::collections::BTreeSet<_> = inputs.files.iter().cloned().collect();
+    for pattern in &inputs.patterns {
+        paths.extend(unless_starved(matches(pattern))?.unwrap_or_default());
+    }
     let hash = |path: PathBuf| {
         let mut hasher = DefaultHasher::new();
-        std::fs::read(&path).ok().hash(&mut hasher);
-        (path, hasher.finish())
+        unless_starved(std::fs::read(&path))?.ok().hash(&mut hasher);
+        Ok((path, hasher.finish()))
     };
     paths.into_iter().map(hash).collect()
 }

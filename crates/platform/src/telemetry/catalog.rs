@@ -20,6 +20,12 @@ const COUNTERS: &[(&str, &str)] = &[
         "paceline_store_errors_total",
         "Attempts at a store request that failed. A failed condition is no error.",
     ),
+    (
+        "paceline_store_unreadable_records_total",
+        "Times that a listing passed over a record that it could not read.",
+    ),
+    ("paceline_journal_dropped_total", "Journal entries dropped because the store was slow or failed."),
+    ("paceline_log_lines_dropped_total", "Log lines dropped because standard error was not being read."),
 ];
 
 const HISTOGRAMS: &[(&str, &str)] = &[

@@ -1,7 +1,7 @@
 //! Log lines. Each is flat: the fields of the enclosing spans stand beside the event's own, and the
 //! correlation ID is at the top level, where cloud log services can filter on it.
 
-use std::{fmt, io::Write};
+use std::fmt;
 
 use jiff::Timestamp;
 use paceline_messages::{CorrelationId, correlation};
@@ -13,7 +13,7 @@ use tracing::{
 };
 use tracing_subscriber::{EnvFilter, Layer, layer::Context, prelude::*, registry::LookupSpan};
 
-use super::Span;
+use super::{Span, log_writer};
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
 pub enum LogFormat {
@@ -28,7 +28,14 @@ pub fn init_logs(format: LogFormat, level: &str) {
     let filter =
         EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("off,paceline={level}")));
     tracing_subscriber::registry().with(Lines(format).with_filter(filter)).init();
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    log_writer::start();
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!("{panic}");
+        // A panic on this thread ends the process.
+        if std::thread::current().name() == Some("main") {
+            log_writer::flush_logs();
+        }
+    }));
 }
 
 #[derive(Default, Clone)]
@@ -102,8 +109,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
             LogFormat::Text => line.text(),
             LogFormat::Json => line.json(),
         };
-        // One write for the whole line keeps threads apart. If it fails there is nowhere to say so.
-        let _ = std::io::stderr().write_all(text.as_bytes());
+        log_writer::push(&text);
     }
 }
 

@@ -4,6 +4,7 @@ mod catalog;
 pub mod context;
 mod gauges;
 mod health;
+mod log_writer;
 mod logs;
 mod otlp;
 mod prometheus;
@@ -12,6 +13,7 @@ pub mod upstream;
 
 pub use gauges::{Gauges, Sample};
 pub use health::Health;
+pub use log_writer::flush_logs;
 pub use logs::{LogFormat, init_logs};
 pub use otlp::with_traces;
 pub use prometheus::{metrics_are_on, serve};

@@ -12,7 +12,7 @@ use axum::{
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::net::TcpListener;
 
-use super::{Health, catalog, gauges};
+use super::{Health, catalog, gauges, log_writer};
 
 const SECONDS: &[f64] = &[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 3600.0];
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -33,6 +33,7 @@ pub fn serve(
     let recorder = PrometheusBuilder::new().set_buckets(SECONDS)?.install_recorder()?;
     IS_ON.store(true, Ordering::Relaxed);
     catalog::describe();
+    log_writer::dropped_lines().increment(0);
     // Not `service`, which is a label that the Prometheus operator sets.
     metrics::gauge!("paceline_build_info", "program" => service.to_owned(), "version" => env!("CARGO_PKG_VERSION"))
         .set(1);

@@ -11,7 +11,7 @@ mod tests;
 use std::{ops::Range, time::Duration};
 
 pub use discovery::Discovery;
-use futures::TryStreamExt;
+use futures::{TryStreamExt, future};
 use jiff::Timestamp;
 use paceline_messages::{RoomAddress, TenantId};
 pub use pauses::MailboxPause;
@@ -20,8 +20,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result, Store,
     bookings::Snapshot,
+    client::{Item, items},
     revise::Revisable,
-    state::{Key, Record},
+    state::{Key, Record, decode},
 };
 
 /// Jobs published by hand start rounds no closer together than this, which gives them time to merge.
@@ -169,12 +170,31 @@ fn room_key(tenant: &TenantId, address: &RoomAddress) -> Key {
 
 impl Store {
     pub async fn room(&self, tenant: &TenantId, address: &RoomAddress) -> Result<Option<Room>> {
-        self.get(room_key(tenant, address)).await
+        Ok(self.item(room_key(tenant, address)).await?.and_then(|item| self.read_room(item)))
     }
 
     /// Every room of which anything is stored, by address.
     pub async fn rooms(&self, tenant: &TenantId) -> Result<Vec<Room>> {
-        self.query(key(tenant, "room#")).try_collect().await
+        let items = items(self.by_prefix(key(tenant, "room#")));
+        items.try_filter_map(|item| future::ready(Ok(self.read_room(item)))).try_collect().await
+    }
+
+    /// A record that cannot be read stands as a room with a problem and no bookings, so it is shown as unknown.
+    fn read_room(&self, item: Item) -> Option<Room> {
+        let key = Key::of(&item);
+        let name = item.get("listed_as").and_then(|name| name.as_s().ok()).cloned();
+        let error = match decode(item) {
+            Ok(room) => return Some(room),
+            Err(error) => error,
+        };
+        self.unreadable.report(&key, &error);
+        let address = key.sk.strip_prefix("room#")?;
+        Some(Room {
+            // It may have been discovered, and would drop out of the tenant's rooms without a name.
+            listed_as: name.or_else(|| Some(address.to_owned())),
+            problem: Some(Problem { trouble: Trouble::Unavailable, detail: error.to_string() }),
+            ..Room::new(address.parse().ok()?)
+        })
     }
 
     /// Changes a room's record, which starts out blank.

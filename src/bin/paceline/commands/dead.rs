@@ -149,6 +149,7 @@ async fn change(ChangeArgs { filter, change }: ChangeArgs, verb: [&str; 2]) -> a
         bar.inc(page.count);
         total.count += page.count;
         total.skipped.extend(page.skipped);
+        total.why_skipped.extend(page.why_skipped);
         total.estimate.merge(page.estimate);
         selection.after = page.next;
         if selection.after.is_none() {
@@ -161,9 +162,10 @@ async fn change(ChangeArgs { filter, change }: ChangeArgs, verb: [&str; 2]) -> a
     }
     let cost = if total.estimate.calls > 0 { format!(": {}", cost(&total.estimate)) } else { String::new() };
     change.report(verb, count(total.count, "dead letter") + &cost, &total, &api.id)?;
-    total.skipped.iter().for_each(|id| {
-        eprintln!("Cannot replay {id}: its lane has left the config, or its body was too large to keep.")
-    });
+    for id in &total.skipped {
+        let why = total.why_skipped.get(id).map_or("the API gave no cause", String::as_str);
+        output::remark(format_args!("Cannot replay {id}: {why}."));
+    }
     Ok(total.skipped.is_empty())
 }
 
@@ -172,13 +174,13 @@ async fn point_out_typos(api: &Api, filter: &Filter) -> anyhow::Result<()> {
     let tenants = api.tenants().await?;
     let series = || tenants.iter().flat_map(|tenant| &tenant.series);
     if let Some(reason) = filter.reason.as_ref().filter(|word| Reason::from_word(word).is_none()) {
-        eprintln!("There is no such reason as {reason}.");
+        output::remark(format_args!("There is no such reason as {reason}."));
     }
     if let Some(tenant) = filter.tenant.as_ref().filter(|id| selection::find(&tenants, id).is_err()) {
-        eprintln!("The config has no tenant {tenant}.");
+        output::remark(format_args!("The config has no tenant {tenant}."));
     }
     if let Some(name) = filter.series.as_ref().filter(|name| series().all(|known| known.series != **name)) {
-        eprintln!("The config has no series {name}.");
+        output::remark(format_args!("The config has no series {name}."));
     }
     Ok(())
 }
@@ -192,7 +194,7 @@ impl FilterArgs {
             (self.tenant.as_ref().and_then(|id| selection::find(&known, id).ok()), Timestamp::now());
         let time = |flag, text: Option<String>| {
             let time = text.map(|text| selection::read_time(flag, &text, tenant, now)).transpose();
-            time.inspect(|time| time.iter().for_each(|time| eprintln!("{flag} {time:.0}")))
+            time.inspect(|time| time.iter().for_each(|time| output::remark(format_args!("{flag} {time:.0}"))))
         };
         let (since, until) = (time("--since", self.since)?, time("--until", self.until)?);
         Ok(Filter {

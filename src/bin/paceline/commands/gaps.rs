@@ -65,7 +65,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
         let summary =
             Change { dry_run: args.dry_run, json: false }.summary(["Queued", "queue"], what, route.id());
         // The JSON array must be all that standard output holds.
-        if args.listing.json { eprintln!("{summary}") } else { output::say(summary) }
+        if args.listing.json { output::remark(summary) } else { output::say(summary) }
     }
     Ok(args.repair || found.is_empty())
 }

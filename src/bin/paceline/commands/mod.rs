@@ -81,7 +81,10 @@ impl Command {
             Self::Export(args) => export::run(args).await?,
             Self::Tenant(command) => tenant::run(command).await?,
             Self::Completions { shell } => {
-                clap_complete::generate(shell, &mut crate::Cli::command(), "paceline", &mut std::io::stdout())
+                // The generator panics if it cannot write.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "paceline", &mut script);
+                crate::output::say(String::from_utf8_lossy(&script).trim_end());
             }
         }
         Ok(ExitCode::SUCCESS)

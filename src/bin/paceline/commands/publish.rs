@@ -111,7 +111,10 @@ async fn publish(route: &Route, what: What, change: Change) -> anyhow::Result<()
                 args.range.targets(&route.tenants().await?, args.tenant.as_ref(), args.series.as_ref())?;
             let total = slots(route, &targets, args.overwrite, change.dry_run).await?;
             if total.in_future > 0 {
-                eprintln!("Left to the scheduler: {} in the future.", count(total.in_future, "slot"));
+                output::remark(format_args!(
+                    "Left to the scheduler: {} in the future.",
+                    count(total.in_future, "slot")
+                ));
             }
             let what = format!(
                 "{} ({} already stored): {}",
@@ -180,9 +183,9 @@ impl Route {
         let fleet = Fleet::connect(Watched::fixed(config.load()?), "paceline publish").await?;
         let store = fleet.store.check_tables().await;
         if let Err(error) = &store {
-            eprintln!(
+            output::remark(format_args!(
                 "Going on without the store, so the workers will be the ones to skip stored slots: {error}"
-            );
+            ));
         }
         Ok(Self::Direct { fleet, id: client::mint_id(), store_is_up: store.is_ok() })
     }

@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
     }
     match (remarks.join("\n"), args.listing.json) {
         (remarks, _) if remarks.is_empty() => {}
-        (remarks, true) => eprintln!("{remarks}"),
+        (remarks, true) => crate::output::remark(remarks),
         (remarks, false) => say(format_args!("\n{remarks}")),
     }
     Ok(status.problems.is_empty())

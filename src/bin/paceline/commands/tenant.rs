@@ -8,7 +8,7 @@ use paceline_producer::purge::{PurgeRequest, Purged};
 use crate::{
     Usage,
     client::Api,
-    output::{Change, count},
+    output::{Change, count, prompt},
 };
 
 #[derive(clap::Subcommand)]
@@ -40,7 +40,7 @@ pub async fn run(Command::Purge { tenant, data, yes, change }: Command) -> anyho
         count(plan.queues.len() as u64, "queue")
     );
     if !change.dry_run && !yes && std::io::stdin().is_terminal() {
-        eprint!("This removes, for good, {what}.\nType the tenant's name to go on: ");
+        prompt(format_args!("This removes, for good, {what}.\nType the tenant's name to go on: "));
         if std::io::stdin().lines().next().transpose()?.is_none_or(|answer| answer.trim() != tenant.as_str())
         {
             return Err(Usage("that is not its name, so nothing was removed".into()).into());

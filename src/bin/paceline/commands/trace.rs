@@ -5,7 +5,7 @@ use paceline_producer::trace::Timeline;
 
 use crate::{
     client::Api,
-    output::{Listing, or_dash},
+    output::{self, Listing, or_dash},
 };
 
 const NOTHING: &str =
@@ -33,7 +33,10 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
         ]
     })?;
     if truncated {
-        eprintln!("These are the first {} entries; the logs have the rest.", entries.len());
+        output::remark(format_args!(
+            "These are the first {} entries; the logs have the rest.",
+            entries.len()
+        ));
     }
     Ok(!entries.is_empty())
 }

@@ -1,6 +1,7 @@
 //! `paceline check`
 
 mod graph;
+mod widths;
 
 use std::{fmt::Display, time::Duration};
 
@@ -89,7 +90,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
         }
     }
     if report.failures > 0 {
-        eprintln!("{} failed.", count(report.failures, "check"));
+        crate::output::remark(format_args!("{} failed.", count(report.failures, "check")));
     }
     Ok(report.failures == 0)
 }
@@ -113,8 +114,12 @@ async fn check_backends(config: &Config, report: &mut Report) {
             broker.close().await;
         }
     }
-    match Store::connect(&config.store.clone().unwrap_or_default()).await.check_tables().await {
-        Ok(()) => report.pass("store", "both tables are there"),
+    let store = Store::connect(&config.store.clone().unwrap_or_default()).await;
+    match store.check_tables().await {
+        Ok(()) => {
+            report.pass("store", "both tables are there");
+            widths::check(&store, config, report).await;
+        }
         Err(error @ (StoreError::MissingTable | StoreError::Format(_))) => report.fail("store", error, ""),
         Err(error) => report.fail(
             "store",
