@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
+use paceline_messages::{CorrelationId, SlotWidth};
+use paceline_store::{StoreError, leases};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -100,6 +102,30 @@ async fn a_throttled_write_keeps_its_value_and_a_throttled_purge_finishes() {
 }
 
 #[tokio::test]
+async fn a_write_gives_up_in_the_end_and_a_lease_does_not_wait_with_it() {
+    let rig = Rig::new().await;
+    let store = paceline_store::Store::connect(&paceline_platform::config::Store {
+        endpoint: Some(gate(&rig, |_| Some(THROTTLED)).await.parse().unwrap()),
+        region: Some("us-east-1".into()),
+        ..Default::default()
+    })
+    .await;
+    let (value, id) = ("1".parse().unwrap(), CorrelationId::random());
+    let mut write = std::pin::pin!(store.insert_point(
+        "m",
+        SlotWidth::from_secs(5).unwrap().slot_at(slot(0)),
+        &value,
+        &id
+    ));
+    tokio::select! {
+        _ = &mut write => panic!("the write gave up before the lease did"),
+        lease = store.acquire_lease(leases::scheduler(), PATIENCE) => assert!(lease.is_err()),
+    }
+    let error = tokio::time::timeout(PATIENCE, write).await.unwrap().unwrap_err();
+    assert!(matches!(error, StoreError::Throttled(_)) && error.is_transient(), "{error}");
+}
+
+#[tokio::test]
 async fn a_job_waits_for_what_an_operator_can_mend_and_dies_of_what_nobody_can() {
     let outages: [(Refusal, &str); 4] = [
         (
@@ -146,7 +172,8 @@ async fn a_job_waits_for_what_an_operator_can_mend_and_dies_of_what_nobody_can()
     }
     let letters = rig.dead_letters(2).await;
     assert_eq!(letters.len(), 2);
-    for (letter, cause) in letters.iter().zip(["Item size", "format version 99"]) {
+    for (tenant, cause) in [("invalid", "Item size"), ("later", "format version 99")] {
+        let letter = letters.iter().find(|letter| letter["tenant"] == tenant).unwrap();
         assert_eq!(letter["reason"], "store_error");
         assert!(letter["detail"].as_str().unwrap().contains(cause), "{letter}");
     }
