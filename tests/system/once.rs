@@ -2,20 +2,16 @@
 
 use crate::harness::*;
 
-/// Runs a worker until every job in the tenant's queue is acknowledged.
+/// Runs a worker until it has done so many jobs, and asserts that it acknowledged them and left none.
 ///
 /// The broker does not count the jobs that a worker holds, so only an empty queue with no worker proves that.
-async fn work_off(rig: &Rig, amqp: &Amqp, tenant: &str) {
-    let queue = slot_queue(tenant);
-    eventually("the queue stays empty without a worker", async || {
-        let mut worker = rig.start(Program::SlotWorker).await;
-        eventually("the queue is empty", async || amqp.depth(&queue).await == 0).await;
-        assert!(worker.terminate().await.success());
-        eventually("the worker is gone", async || amqp.consumers(&queue).await == 0).await;
-        // A worker that stops hands back, through the shortest delay, the jobs that it had yet to begin.
-        amqp.depth("delay.1s").await == 0 && amqp.depth(&queue).await == 0
-    })
-    .await;
+async fn work_off(rig: &Rig, amqp: &Amqp, tenant: &str, jobs: usize) {
+    let (queue, mut worker) = (slot_queue(tenant), rig.start(Program::SlotWorker).await);
+    let done = || worker.log_lines().iter().filter(|line| line["outcome"] == "done").count();
+    eventually("the jobs are done", async || done() >= jobs).await;
+    assert!(worker.terminate().await.success());
+    eventually("the worker is gone", async || amqp.consumers(&queue).await == 0).await;
+    assert_eq!((amqp.depth("delay.1s").await, amqp.depth(&queue).await), (0, 0));
 }
 
 fn answer_777(rig: &Rig) {
@@ -27,14 +23,14 @@ async fn the_same_jobs_three_times_change_nothing() {
     let rig = Rig::with_tenants(&["acme"]).await;
     let amqp = rig.amqp().await;
     amqp.publish_slots("acme", slots(12)).await;
-    work_off(&rig, &amqp, "acme").await;
+    work_off(&rig, &amqp, "acme", 12).await;
     let first = rig.stored("acme", 12).await;
     assert_true_counts(&first);
 
     // A second write would show twice over: in the count, and in the correlation ID that each job is given.
     answer_777(&rig);
     amqp.publish_slots("acme", slots(12).chain(slots(12))).await;
-    work_off(&rig, &amqp, "acme").await;
+    work_off(&rig, &amqp, "acme", 24).await;
 
     assert_eq!(rig.points("acme").await, first);
     assert_eq!(rig.store.scan(METRICS_TABLE).await.len(), 12);
@@ -47,7 +43,7 @@ async fn an_item_of_another_collector_is_left_alone() {
     rig.store.put_point(&metric_name("acme"), slot(1), "12345").await;
     let amqp = rig.amqp().await;
     amqp.publish_slots("acme", slots(3)).await;
-    work_off(&rig, &amqp, "acme").await;
+    work_off(&rig, &amqp, "acme", 3).await;
 
     let mut points = rig.stored("acme", 3).await;
     assert_eq!(points.remove(1), Point { slot: slot(1), count: "12345".into(), correlation_id: None });
