@@ -5,6 +5,7 @@ pub mod gaps;
 pub(crate) mod health;
 pub(crate) mod holes;
 pub mod points;
+pub(crate) mod widths;
 
 use jiff::Timestamp;
 use paceline_messages::{CollectSlot, Headers, Job, Slot, SlotRange};

@@ -8,6 +8,7 @@ mod reply;
 mod request;
 mod source;
 mod value;
+mod widths;
 
 use std::{sync::Arc, time::Duration};
 
@@ -51,7 +52,11 @@ fn lane(
         // Room for signing in, a call and a control call, and for the waits for permits and for the store.
         deadline: (upstream.timeout * 4 + Duration::from_mins(5)).min(LONGEST_DEADLINE),
         subjects: tenant.series_of(name).count(),
-        handler: Slots { lane, source: Source::new(client.clone(), tenant, name)? },
+        handler: Slots {
+            lane,
+            source: Source::new(client.clone(), tenant, name)?,
+            widths: widths::Widths::default(),
+        },
     })
 }
 
@@ -59,14 +64,15 @@ fn lane(
 struct Slots {
     lane: Lane,
     source: Source,
+    widths: widths::Widths,
 }
 
 impl Handler for Slots {
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
         match job {
-            Job::CollectSlot(job) => {
-                collect::run(&self.source, &job, context).await.unwrap_or_else(|outcome| outcome)
-            }
+            Job::CollectSlot(job) => collect::run(&self.source, &self.widths, &job, context)
+                .await
+                .unwrap_or_else(|outcome| outcome),
             Job::AuditMarker(marker) => {
                 let noted = context
                     .fleet()

@@ -2,6 +2,7 @@
 
 mod graph;
 mod upstream;
+mod widths;
 
 use std::fmt::Display;
 
@@ -93,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
         }
     }
     if report.failures > 0 {
-        eprintln!("{} failed.", count(report.failures, "check"));
+        crate::output::remark(format_args!("{} failed.", count(report.failures, "check")));
     }
     Ok(report.failures == 0)
 }
@@ -117,8 +118,12 @@ async fn check_backends(config: &Config, report: &mut Report) {
             broker.close().await;
         }
     }
-    match Store::connect(&config.store.clone().unwrap_or_default()).await.check_tables().await {
-        Ok(()) => report.pass("store", "both tables are there"),
+    let store = Store::connect(&config.store.clone().unwrap_or_default()).await;
+    match store.check_tables().await {
+        Ok(()) => {
+            report.pass("store", "both tables are there");
+            widths::check(&store, config, report).await;
+        }
         Err(error @ (StoreError::MissingTable | StoreError::Format(_))) => report.fail("store", error, ""),
         Err(error) => report.fail(
             "store",
