@@ -10,6 +10,7 @@ image:
 broker:
   url: ${file:/secrets/paceline-broker/url} # or a list, for a cluster
   prefix: paceline
+  caFile: "" # certificates trusted beside the system's, such as /secrets/paceline-broker/ca.pem
 store:
   region: "" # default: AWS_REGION
   endpoint: "" # leave empty for AWS

@@ -15,8 +15,26 @@ const FIRST_SEEN_AT: &str = "x-first-seen-at";
 const ATTEMPTS: &str = "x-attempts";
 const TRACED: &str = "x-traced";
 const REASON: &str = "x-reason";
-const DETAIL: &str = "x-detail";
+#[doc(hidden)]
+pub const DETAIL: &str = "x-detail";
 const QUEUE: &str = "x-queue";
+#[doc(hidden)]
+pub const BODY_SIZE: &str = "x-body-size";
+
+/// Every header that is read. A delivery loses all others.
+#[doc(hidden)]
+pub const NAMES: [&str; 10] = [
+    CORRELATION_ID,
+    TRACEPARENT,
+    PUBLISHED_AT,
+    FIRST_SEEN_AT,
+    ATTEMPTS,
+    TRACED,
+    REASON,
+    DETAIL,
+    QUEUE,
+    BODY_SIZE,
+];
 
 /// A message's headers. All are optional, so a job can be published by hand with none.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -40,6 +58,8 @@ pub struct Headers {
     pub detail: Option<String>,
     /// On a dead letter, the queue that it came from, without the prefix.
     pub queue: Option<String>,
+    /// If the body was too large to keep whole, its length before it was cut short.
+    pub body_size: Option<u64>,
 }
 
 impl Headers {
@@ -57,6 +77,7 @@ impl Headers {
                 REASON => headers.reason = Some(value),
                 DETAIL => headers.detail = Some(value),
                 QUEUE => headers.queue = Some(value),
+                BODY_SIZE => headers.body_size = value.parse().ok(),
                 _ => {}
             }
         }
@@ -75,6 +96,7 @@ impl Headers {
             (REASON, self.reason.clone()),
             (DETAIL, self.detail.clone()),
             (QUEUE, self.queue.clone()),
+            (BODY_SIZE, self.body_size.map(|size| size.to_string())),
         ]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
@@ -97,9 +119,11 @@ mod tests {
             ("x-reason", "timeout"),
             ("x-detail", "no answer"),
             ("x-queue", "acme.slots.ai"),
+            ("x-body-size", "300000"),
         ]
         .map(|(name, value)| (name, value.to_owned()));
         assert_eq!(Headers::from_pairs(wire.clone()).to_pairs().collect::<Vec<_>>(), wire);
+        assert_eq!(wire.map(|(name, _)| name), NAMES);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::{
 use paceline_embedded::InProcessBroker;
 use paceline_messages::{Headers, Queue};
 use paceline_platform::{
-    broker::{Broker, Delivery, Hint, Message, Rabbit},
+    broker::{Broker, Delivery, Depth, Hint, Message, Rabbit},
     config::{self, Template},
 };
 use tokio::{sync::mpsc, time::timeout};
@@ -39,13 +39,40 @@ async fn rabbitmq_keeps_the_contract() {
     // RabbitMQ confirms a message that went nowhere. We must notice, and put it somewhere.
     broker.publish(&queue(), &[message(8)]).await.unwrap();
     ready(&broker, 1).await;
+
+    // Reading the depth of a queue that was deleted must not bring it back. A delay queue, though, is needed.
+    let amqp = rig.amqp().await;
+    assert_eq!(broker.delete(&queue()).await, Ok(1));
+    assert_eq!(broker.depth(&queue()).await, Ok(Depth::default()));
+    assert!(!amqp.exists(&queue().to_string()).await);
+    amqp.delete("delay.1s").await;
+    broker.publish_later(&queue(), &message(9), Duration::from_secs(300)).await.unwrap();
+    eventually("one is delayed", async || broker.delayed().await.unwrap() == 1).await;
+    assert!(amqp.exists("delay.1s").await);
+
+    // Headers that outgrow a frame would cost the connection.
+    let mut wordy = message(10);
+    (wordy.headers.detail, wordy.headers.correlation_id) = (Some("語".repeat(100_000)), Some("a\0b".into()));
+    broker.publish(&Queue::Dead, &[wordy]).await.unwrap();
+    loop {
+        let delivery = next(&mut dead).await;
+        let detail = delivery.message.headers.detail.clone();
+        assert!(delivery.ack().await);
+        if detail.is_some_and(|detail| detail.starts_with('語') && detail.ends_with('語')) {
+            break;
+        }
+    }
     broker.close().await;
 }
 
 async fn rabbit() -> (Rig, Rabbit) {
     let rig = Rig::new().await;
     rig.add_tenant("a");
-    let config = config::Broker { url: vec![Template::literal(&rig.broker_url)], prefix: rig.prefix.clone() };
+    let config = config::Broker {
+        url: vec![Template::literal(&rig.broker_url)],
+        prefix: rig.prefix.clone(),
+        ca_file: None,
+    };
     let broker = Rabbit::start(&config, "test").unwrap();
     eventually("it connects", async || broker.is_connected()).await;
     (rig, broker)
@@ -55,6 +82,7 @@ async fn contract(broker: &dyn Broker) {
     messages_arrive_whole_and_no_more_than_the_prefetch(broker).await;
     a_message_can_be_delayed_again_and_again(broker).await;
     stopping_a_busy_consumer_strands_nothing(broker).await;
+    a_dropped_delivery_goes_back_after_a_pause(broker).await;
 
     broker.publish(&queue(), &[message(0), message(1)]).await.unwrap();
     assert_eq!(broker.purge(&queue()).await, Ok(2));
@@ -115,6 +143,25 @@ async fn a_message_can_be_delayed_again_and_again(broker: &dyn Broker) {
     assert_eq!(travelling, message(5));
     drop(subscription);
     assert!(deliveries.recv().await.is_none());
+}
+
+async fn a_dropped_delivery_goes_back_after_a_pause(broker: &dyn Broker) {
+    broker.publish(&queue(), &[message(3)]).await.unwrap();
+    let (sink, mut deliveries) = mpsc::unbounded_channel();
+    let subscription = broker.consume(&queue(), 1, sink);
+    let first = next(&mut deliveries).await;
+    let dropped = Instant::now();
+    drop(first);
+    let second = next(&mut deliveries).await;
+    assert!(dropped.elapsed() >= Duration::from_millis(990));
+    assert_eq!(second.message, message(3));
+
+    // It also goes back once its subscription has ended.
+    drop(subscription);
+    assert!(deliveries.recv().await.is_none());
+    drop(second);
+    ready(broker, 1).await;
+    assert_eq!(broker.purge(&queue()).await, Ok(1));
 }
 
 async fn stopping_a_busy_consumer_strands_nothing(broker: &dyn Broker) {

@@ -69,15 +69,38 @@ async fn amqps_works_with_a_trusted_certificate_and_with_no_other() {
         .await;
     rig.add_tenant("acme");
     rig.set("broker.url", format!("amqps://guest:guest@{port}/%2f"));
-    let trusting =
+    // This variable stands in for the system's certificates.
+    let with_system =
         |authority: &str, program| rig.launch(program).env("SSL_CERT_FILE", rig.dir().join(authority));
+    let setup = async |authority| with_system(authority, Program::Cli).line("setup --wait 0").run().await;
 
-    trusting("stranger.pem", Program::Cli).line("setup").run().await.exits(1).says("certificate");
+    setup("stranger.pem").await.exits(1).says("certificate");
+    for (file, complaint) in [("absent.pem", "No such file"), ("ca.key", "expected certificates in PEM")] {
+        rig.set("broker.ca_file", file);
+        setup("ca.pem").await.exits(2).says("broker.ca_file").says(file).says(complaint);
+    }
+    rig.set("broker.ca_file", "stranger.pem");
+    setup("ca.pem").await.success();
 
-    trusting("ca.pem", Program::Cli).line("setup").run().await.success();
-    let _worker = trusting("ca.pem", Program::SlotWorker).start().await;
+    // The path is relative to the config file, not to the working folder.
+    rig.set("broker.ca_file", "authority.pem");
+    rig.write("etc/authority.pem", std::fs::read(rig.dir().join("ca.pem")).unwrap());
+    let config = rig.write("etc/paceline.toml", std::fs::read(rig.config_path()).unwrap());
+    let _worker =
+        with_system("stranger.pem", Program::SlotWorker).env("PACELINE_CONFIG", config).start().await;
     rig.amqp().await.publish_slots("acme", slots(3)).await;
     assert_true_counts(&rig.stored("acme", 3).await);
+}
+
+#[tokio::test]
+async fn a_broker_url_may_end_in_a_slash_and_a_wrong_virtual_host_says_what_to_write() {
+    let rig = Rig::new().await;
+    let node = rig.broker_url.strip_suffix("/%2f").unwrap();
+    rig.set("broker.url", format!("{node}/"));
+    rig.setup().await;
+
+    rig.set("broker.url", format!("{node}/nonesuch"));
+    rig.cli("check").await.exits(1).says("nonesuch").says("write /%2f");
 }
 
 /// `paceline`, told nothing about any broker, store or API.

@@ -12,7 +12,7 @@ use std::{
 use async_trait::async_trait;
 use paceline_messages::Queue;
 use paceline_platform::broker::{
-    Broker, BrokerError, Delivery, Depth, Hint, Message, Subscription, delay_for,
+    Broker, BrokerError, Delivery, Depth, Hint, Message, Settlement, Subscription, delay_for,
 };
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, broadcast, mpsc};
@@ -93,11 +93,16 @@ impl Broker for InProcessBroker {
         let deliver = async move {
             let _consumer = line.consumers.clone();
             while let Ok(held) = credit.clone().acquire_owned().await {
-                let ack = Box::new(move || {
+                let message = line.pop().await;
+                let (line, copy) = (line.clone(), message.clone());
+                let settle = Box::new(move |settlement| {
+                    if settlement == Settlement::Requeue {
+                        line.push([copy]);
+                    }
                     drop(held);
                     Box::pin(async { true }) as _
                 });
-                let _ = sink.send(Delivery::new(line.pop().await, ack));
+                let _ = sink.send(Delivery::new(message, settle));
             }
         };
         Subscription::spawn(|stop| async move { stop.run_until_cancelled(deliver).await.unwrap_or_default() })

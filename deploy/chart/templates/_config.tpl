@@ -3,6 +3,9 @@
 [broker]
 url = {{ toJson .Values.broker.url }}
 prefix = {{ toJson .Values.broker.prefix }}
+{{- with .Values.broker.caFile }}
+ca_file = {{ toJson . }}
+{{- end }}
 
 [store]
 metrics_table = {{ toJson .Values.store.metricsTable }}

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Fleet;
 
 const PREFETCH: u16 = 16;
+const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 pub async fn run(fleet: &Fleet, stop: &CancellationToken) {
     let (sink, mut deliveries) = mpsc::unbounded_channel();
@@ -36,7 +37,15 @@ async fn archive(fleet: &Fleet, delivery: Delivery, stop: &CancellationToken) {
     let letter = letter(&delivery.message, &fleet.config.current(), fleet.store.now());
     while let Err(error) = fleet.store.archive(&letter).await {
         tracing::warn!(%error, "cannot archive a dead letter yet");
-        if !supervise::sleep(Duration::from_secs(3), stop).await {
+        if !supervise::sleep(RETRY_AFTER, stop).await {
+            return;
+        }
+        // The store may never take this letter, so it goes to the back of the queue and holds up no other.
+        // It takes its correlation ID along, which keeps its ID the same if the write did get through.
+        let mut message = delivery.message.clone();
+        message.headers.correlation_id = Some(letter.correlation_id.to_string());
+        if fleet.broker.publish(&Queue::Dead, &[message]).await.is_ok() {
+            delivery.ack().await;
             return;
         }
     }
@@ -54,7 +63,8 @@ async fn archive(fleet: &Fleet, delivery: Delivery, stop: &CancellationToken) {
 }
 
 /// Anyone can publish to the dead queue, so every field is cut to a size that the store will take.
-fn letter(Message { body, headers }: &Message, config: &Config, now: Timestamp) -> DeadLetter {
+fn letter(message: &Message, config: &Config, now: Timestamp) -> DeadLetter {
+    let Message { body, headers } = message;
     let queue = headers.queue.as_ref().and_then(|name| name.parse::<Queue>().ok());
     let slot = match codec::decode(body) {
         Ok(Job::CollectSlot(job)) if queue.as_ref().and_then(Queue::tenant) == Some(&job.tenant) => {
@@ -80,7 +90,7 @@ fn letter(Message { body, headers }: &Message, config: &Config, now: Timestamp) 
         published_at: headers.published_at,
         died_at: now,
         body: body[..body.len().min(BODY_KEPT)].to_vec(),
-        size: body.len() as u64,
+        size: message.size(),
         discarded: false,
     }
 }

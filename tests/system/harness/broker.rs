@@ -16,12 +16,15 @@ pub fn shared_broker_url() -> String {
 pub struct Broker {
     dir: TempDir,
     pub url: String,
+    /// The conda prefix of its RabbitMQ, if that is not the one that the other tests use.
+    installation: Option<String>,
 }
 
 impl Broker {
     /// A node that has its address, but is not running yet.
     pub async fn stopped() -> Self {
-        let mut broker = Self { dir: TempDir::with_prefix("rabbitmq-").unwrap(), url: String::new() };
+        let mut broker =
+            Self { dir: TempDir::with_prefix("rabbitmq-").unwrap(), url: String::new(), installation: None };
         broker.url = broker.script("url", &[]).await.trim().to_owned();
         broker
     }
@@ -29,6 +32,14 @@ impl Broker {
     /// A running node. Each setting is a line of `rabbitmq.conf`.
     pub async fn running(settings: &[&str]) -> Self {
         let broker = Self::stopped().await;
+        broker.start(settings).await;
+        broker
+    }
+
+    /// The same on RabbitMQ 4, for settings that Debian's does not have.
+    pub async fn running_version_4(settings: &[&str]) -> Self {
+        let mut broker = Self::stopped().await;
+        broker.installation = Some(required_env("PACELINE_TEST_RABBITMQ_4"));
         broker.start(settings).await;
         broker
     }
@@ -61,6 +72,7 @@ impl Broker {
             .arg(action)
             .arg(self.dir())
             .args(args)
+            .envs(self.installation.iter().map(|prefix| ("PACELINE_TEST_RABBITMQ_PREFIX", prefix)))
             .output()
             .await
             .unwrap();

@@ -18,7 +18,7 @@ use super::{Context, Handler, LaneSpec, Outcome, intake::Intake, settle::settle}
 /// Returns whether the job succeeded.
 pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delivery: Delivery) -> bool {
     let (body, headers) = (&delivery.message.body, delivery.message.headers.clone());
-    let job = codec::decode(body);
+    let job = delivery.message.decode();
     let offered = headers.correlation_id.clone().or_else(|| codec::correlation_id(body));
     let subject = job.as_ref().map_or_else(|_| "unreadable job".into(), Job::to_string);
     let span = tracing::info_span!("job", tenant = %spec.tenant, lane = %spec.lane, job = subject);

@@ -84,6 +84,7 @@ fn follow_up_headers(received: &Headers, attempts: u32, cause: Cause, died_in: O
     headers.correlation_id = correlation::current().map(|id| id.to_string());
     headers.traceparent = context::traceparent().map(|parent| parent.to_string());
     headers.published_at = received.published_at;
+    headers.body_size = received.body_size;
     headers.attempts = attempts;
     headers.traced = true;
     headers.reason = Some(cause.reason.to_string());

@@ -6,7 +6,10 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use paceline_messages::{Headers, Job, Queue, codec};
+use paceline_messages::{
+    Headers, Job, Queue,
+    codec::{self, DecodeError},
+};
 pub use rabbit::Rabbit;
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -16,6 +19,12 @@ pub type SharedBroker = Arc<dyn Broker>;
 /// The delays on offer, in seconds. Each has its own queue, because RabbitMQ expires messages only
 /// at the head of a queue, so a long delay would hold up shorter ones behind it.
 const DELAYS: [u64; 10] = [1, 2, 3, 5, 10, 15, 30, 60, 120, 300];
+
+/// How much of a delivery's body is kept. No job comes near it, and the rest could exhaust a worker's memory.
+pub const BODY_KEPT: usize = 256 * 1024;
+
+/// How long a dropped delivery is held back, so that whatever dropped it does not get it again in a hot loop.
+const REQUEUE_AFTER: Duration = Duration::from_secs(1);
 
 /// How long [`Broker::publish_later`] really takes: the next delay on offer, and five minutes at most.
 pub fn delay_for(wanted: Duration) -> Duration {
@@ -35,8 +44,8 @@ pub enum BrokerError {
     Refused(String),
 }
 
-/// A message broker. Every method declares the queue that it is given, if need be, and none waits
-/// for ever.
+/// A message broker. Every method that changes or consumes a queue declares it if need be, and none
+/// waits for ever.
 #[async_trait]
 pub trait Broker: Send + Sync {
     async fn declare(&self, queue: &Queue) -> Result<(), BrokerError>;
@@ -56,6 +65,7 @@ pub trait Broker: Send + Sync {
     /// subscription is dropped. It outlives lost connections and a deleted queue.
     fn consume(&self, queue: &Queue, prefetch: u16, sink: mpsc::UnboundedSender<Delivery>) -> Subscription;
 
+    /// A queue that does not exist counts as empty, and is not created.
     async fn depth(&self, queue: &Queue) -> Result<Depth, BrokerError>;
 
     /// How many messages, of all queues, are waiting out a delay.
@@ -121,26 +131,62 @@ impl Message {
     pub fn new(job: &Job, headers: Headers) -> Self {
         Self { body: codec::encode(job), headers }
     }
+
+    /// The body's length as it was first published, which is more than is here if it was cut to [`BODY_KEPT`].
+    pub fn size(&self) -> u64 {
+        let whole = self.headers.body_size.filter(|_| self.body.len() == BODY_KEPT);
+        whole.unwrap_or_default().max(self.body.len() as u64)
+    }
+
+    pub fn decode(&self) -> Result<Job, DecodeError> {
+        codec::decode(&self.body).map_err(|error| match error {
+            DecodeError::TooLarge(_) => DecodeError::TooLarge(self.size().try_into().unwrap_or(usize::MAX)),
+            other => other,
+        })
+    }
 }
 
-/// Tells the broker that one delivery is dealt with.
-pub type Ack = Box<dyn FnOnce() -> BoxFuture<'static, bool> + Send + Sync>;
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Settlement {
+    Ack,
+    Requeue,
+}
 
-/// A message that stays ours until it is acknowledged or the connection ends. There is no way to
-/// hand it back, since RabbitMQ counts that against the message: republish it, then acknowledge.
+/// Tells the broker what becomes of one delivery, and returns whether it could be told.
+pub type Settle = Box<dyn FnOnce(Settlement) -> BoxFuture<'static, bool> + Send + Sync>;
+
+/// A message that stays ours until it is acknowledged. If it is dropped instead, it goes back to its queue a second
+/// later. RabbitMQ counts that against the message, so to put a job off, republish it and then acknowledge.
 pub struct Delivery {
     pub message: Message,
-    ack: Ack,
+    unsettled: Unsettled,
 }
 
 impl Delivery {
-    pub fn new(message: Message, ack: Ack) -> Self {
-        Self { message, ack }
+    pub fn new(message: Message, settle: Settle) -> Self {
+        Self { message, unsettled: Unsettled(Some(settle)) }
     }
 
     /// `false` if the broker has taken the message back, and will deliver it again.
-    pub async fn ack(self) -> bool {
-        (self.ack)().await
+    pub async fn ack(mut self) -> bool {
+        let settle = self.unsettled.0.take().expect("only this and dropping settle a delivery");
+        settle(Settlement::Ack).await
+    }
+}
+
+struct Unsettled(Option<Settle>);
+
+impl Drop for Unsettled {
+    fn drop(&mut self) {
+        // With no runtime the process is ending, and the broker takes back all that it held.
+        if let Some(settle) = self.0.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(async move {
+                tokio::time::sleep(REQUEUE_AFTER).await;
+                settle(Settlement::Requeue).await;
+            });
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The sections that the whole fleet shares: `[broker]`, `[store]` and `[scheduler]`.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
@@ -15,11 +15,13 @@ pub struct Broker {
     pub url: Vec<Template>,
     #[serde(deserialize_with = "prefix")]
     pub prefix: String,
+    /// Certificates in PEM, which are trusted beside the system's.
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Default for Broker {
     fn default() -> Self {
-        Self { url: Vec::new(), prefix: "paceline".into() }
+        Self { url: Vec::new(), prefix: "paceline".into(), ca_file: None }
     }
 }
 

@@ -83,7 +83,8 @@ fn read(path: &Path, inputs: &mut Inputs) -> Result<String, ConfigError> {
 }
 
 fn assemble(path: &Path, text: &str, inputs: &mut Inputs) -> Result<Config, ConfigError> {
-    let main: MainFile = document::parse(path, text, &mut inputs.files)?;
+    let mut main: MainFile = document::parse(path, text, &mut inputs.files)?;
+    main.broker.ca_file = main.broker.ca_file.map(|file| path.parent().unwrap_or(Path::new("")).join(file));
     let mut tenants = BTreeMap::new();
     add_tenants(&mut tenants, main.tenants, path)?;
     for path in included(path, &main.include, inputs)? {

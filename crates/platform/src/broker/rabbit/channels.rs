@@ -17,7 +17,8 @@ use crate::broker::BrokerError;
 
 pub struct ChannelPool {
     pub connection: Connection,
-    idle: Mutex<Vec<Channel>>,
+    /// Each with the time at which it came back. The latest is lent first, so that the others grow old.
+    idle: Mutex<Vec<(Channel, Instant)>>,
     turns: Turns,
 }
 
@@ -32,7 +33,12 @@ impl ChannelPool {
         operation: impl FnOnce(Channel) -> F,
     ) -> Result<T, BrokerError> {
         let work = async {
-            let idle = self.idle.lock().pop().filter(|channel| channel.status().connected());
+            let idle = self
+                .idle
+                .lock()
+                .pop()
+                .map(|(channel, _)| channel)
+                .filter(|channel| channel.status().connected());
             let channel = match idle {
                 Some(channel) => channel,
                 None => {
@@ -42,10 +48,15 @@ impl ChannelPool {
                 }
             };
             let result = operation(channel.clone()).await?;
-            self.idle.lock().push(channel);
+            self.idle.lock().push((channel, Instant::now()));
             Ok(result)
         };
         self.turns.run(work).await
+    }
+
+    /// Closes, by dropping them, the channels that have not been lent for `age`.
+    pub fn sweep(&self, age: Duration) {
+        self.idle.lock().retain(|(_, since)| since.elapsed() < age);
     }
 }
 
@@ -74,9 +85,10 @@ impl Turns {
                 Err(_) => {}
             }
         };
-        let result = timeout_at(deadline(), work).await.map_err(|_| BrokerError::Timeout)??;
+        let result = timeout_at(deadline(), work).await.map_err(|_| BrokerError::Timeout)?;
+        // A refusal is an answer too.
         *self.answered.lock() = Instant::now();
-        Ok(result)
+        result
     }
 }
 

@@ -1,21 +1,25 @@
 //! Our own reconnect loop: it keeps one live [`Session`], and replaces it whole when any part fails.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use backoff::{ExponentialBackoffBuilder, backoff::Backoff};
 use lapin::uri::AMQPUri;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{PATIENCE, session::Session};
+use super::{PATIENCE, session::Session, transport::Endpoint};
 use crate::{
     broker::{BrokerError, Hint},
     config::{self, ConfigError, Template},
-    supervise,
+    supervise, text,
 };
 
 /// Two missed heartbeats end a connection, so a silent stall is noticed within twice this.
 const HEARTBEAT_SECONDS: u16 = 10;
+
+const LOGIN_REFUSED: u16 = 403;
+const VHOST_REFUSED: u16 = 530;
 
 #[derive(Clone)]
 enum State {
@@ -37,7 +41,7 @@ impl Connector {
                 "no broker: set `url` under [broker], or AMQP_URL when there is no config file",
             ));
         }
-        config.url.iter().try_for_each(|url| resolve(url).map(drop))?;
+        config.url.iter().try_for_each(|url| resolve(url, config).map(drop))?;
         let (sender, state) = watch::channel(State::Starting);
         let (hints, closing) = (broadcast::channel(1024).0, CancellationToken::new());
         tokio::spawn(reconnect(config.clone(), name.to_owned(), sender, hints.clone(), closing.clone()));
@@ -74,15 +78,32 @@ impl Drop for Connector {
     }
 }
 
-/// Done for each try, so that a rotated password file is picked up.
-fn resolve(url: &Template) -> Result<AMQPUri, ConfigError> {
+/// Done for each try, so that a rotated password file or authority is picked up.
+fn resolve(url: &Template, config: &config::Broker) -> Result<Endpoint, ConfigError> {
     let url = url.resolve().map_err(|e| e.at("broker.url"))?;
     // The parser's own message would quote the password.
     let mut uri: AMQPUri = url.expose().parse().map_err(|_| {
         ConfigError::new("broker.url: expected amqp[s]://user:password@host:port/vhost, with special characters percent-encoded")
     })?;
     uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-    Ok(uri)
+    // To the standard, a URL that ends in a slash names the virtual host "". Nobody means that.
+    if uri.vhost.is_empty() {
+        uri.vhost = "/".into();
+    }
+    let read = |path: &Path| {
+        read_authorities(path).map_err(|e| e.at(format_args!("broker.ca_file: {}", path.display())))
+    };
+    Ok(Endpoint { uri, authorities: config.ca_file.as_deref().map(read).transpose()? })
+}
+
+fn read_authorities(path: &Path) -> Result<String, ConfigError> {
+    let expected =
+        || ConfigError::new("expected certificates in PEM, each from a line -----BEGIN CERTIFICATE-----");
+    let pem = text::decode(&std::fs::read(path).map_err(ConfigError::new)?).map_err(|_| expected())?;
+    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(certificates) if !certificates.is_empty() => Ok(pem),
+        _ => Err(expected()),
+    }
 }
 
 async fn reconnect(
@@ -106,7 +127,7 @@ async fn reconnect(
                 reported = None;
                 state.send_replace(State::Up(session.clone()));
                 let _ = hints.send(Hint::Reconnected);
-                let lost = closing.run_until_cancelled(session.relay_hints(&hints)).await;
+                let lost = closing.run_until_cancelled(session.run(&hints)).await;
                 if let Some(error) = &lost {
                     state.send_replace(State::Down(error.clone()));
                 }
@@ -129,13 +150,20 @@ async fn open_any(config: &config::Broker, name: &str) -> Result<Arc<Session>, B
     let first = uuid::Uuid::new_v4().as_fields().0 as usize % config.url.len();
     let (mut failures, mut refused) = (Vec::new(), false);
     for url in config.url.iter().cycle().skip(first).take(config.url.len()) {
-        let uri = resolve(url).map_err(|e| BrokerError::Unreachable(e.to_string()))?;
-        let node = format!("{}:{}", uri.authority.host, uri.authority.port);
-        match tokio::time::timeout(PATIENCE, Session::open(uri, &config.prefix, name)).await {
+        let endpoint = resolve(url, config).map_err(|e| BrokerError::Unreachable(e.to_string()))?;
+        let AMQPUri { authority, vhost, .. } = endpoint.uri.clone();
+        let node = format!("{}:{}", authority.host, authority.port);
+        match tokio::time::timeout(PATIENCE, Session::open(endpoint, &config.prefix, name)).await {
             Ok(Ok(session)) => return Ok(Arc::new(session)),
             Ok(Err(error)) => {
-                refused |= is_refusal(&error);
-                failures.push(format!("{node}: {}", crate::text::causes(&error)));
+                let code = reply_code(&error);
+                refused |= matches!(code, Some(LOGIN_REFUSED | VHOST_REFUSED));
+                let advice = if code == Some(VHOST_REFUSED) && vhost != "/" {
+                    " (the URL's path names the virtual host; for the default one, write /%2f)"
+                } else {
+                    ""
+                };
+                failures.push(format!("{node}: {}{advice}", text::causes(&error)));
             }
             Err(_) => failures.push(format!("{node}: no answer")),
         }
@@ -145,7 +173,9 @@ async fn open_any(config: &config::Broker, name: &str) -> Result<Arc<Session>, B
     Err(if refused { BrokerError::Refused(failures) } else { BrokerError::Unreachable(failures) })
 }
 
-/// Whether the broker answered, and turned down the login (403) or the virtual host (530).
-fn is_refusal(error: &lapin::Error) -> bool {
-    matches!(error.kind(), lapin::ErrorKind::ProtocolError(error) if matches!(error.get_id(), 403 | 530))
+fn reply_code(error: &lapin::Error) -> Option<u16> {
+    match error.kind() {
+        lapin::ErrorKind::ProtocolError(error) => Some(error.get_id()),
+        _ => None,
+    }
 }

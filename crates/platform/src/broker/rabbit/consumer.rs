@@ -3,13 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt};
+use lapin::options::BasicRejectOptions;
 use paceline_messages::Queue;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::{PATIENCE, connector::Connector, session::Session, wire};
+use super::{PATIENCE, connector::Connector, consumer_channels::Place, session::Session, wire};
 use crate::{
-    broker::{BrokerError, Delivery, Message},
+    broker::{BrokerError, Delivery, Message, Settlement},
     supervise,
 };
 
@@ -42,23 +43,52 @@ async fn consume(
     stop: &CancellationToken,
 ) -> Result<(), BrokerError> {
     // Not cut short by `stop`: a consumer that nobody reads would strand the messages sent to it.
-    let (channel, mut consumer) = session.subscribe(queue, prefetch).await?;
-    let forward = |delivery: lapin::message::Delivery| {
-        let headers = wire::headers(&delivery, queue, &session.topology.prefix);
-        let acker = delivery.acker;
-        let ack = move || async move { acker.ack(Default::default()).await.unwrap_or(false) }.boxed();
-        let _ = sink.send(Delivery::new(Message { body: delivery.data, headers }, Box::new(ack)));
-    };
+    let (place, mut consumer) = session.subscribe(queue, prefetch).await?;
+    let receiver = Receiver { place, queue: queue.clone(), prefix: session.topology.prefix.clone() };
     while let Some(next) = stop.run_until_cancelled(consumer.next()).await {
-        forward(next.ok_or_else(|| BrokerError::Refused("it cancelled the consumer".into()))??);
+        let delivery = next.ok_or_else(|| BrokerError::Refused("it cancelled the consumer".into()))??;
+        let _ = sink.send(receiver.receive(delivery));
     }
-    // Messages that were already on their way are still ours, so they go to the sink too.
-    let drain = async {
-        channel.basic_cancel(consumer.tag(), Default::default()).await?;
+    // Messages that were already on their way are still ours, so they go to the sink too. The task outlasts our
+    // patience: the place on the channel is not free until the broker has confirmed, however late that is.
+    let sink = sink.downgrade();
+    let drain = tokio::spawn(async move {
+        receiver.place.shared.channel.basic_cancel(consumer.tag(), Default::default()).await?;
         while let Some(delivery) = consumer.next().await {
-            forward(delivery?);
+            let delivery = receiver.receive(delivery?);
+            if let Some(sink) = sink.upgrade() {
+                let _ = sink.send(delivery);
+            }
         }
         Ok(())
-    };
-    tokio::time::timeout(PATIENCE, drain).await.unwrap_or(Err(BrokerError::Timeout))
+    });
+    tokio::time::timeout(PATIENCE, drain).await.ok().and_then(Result::ok).unwrap_or(Err(BrokerError::Timeout))
+}
+
+/// Turns one consumer's deliveries into ours.
+struct Receiver {
+    place: Place,
+    queue: Queue,
+    prefix: String,
+}
+
+impl Receiver {
+    fn receive(&self, delivery: lapin::message::Delivery) -> Delivery {
+        let headers =
+            wire::headers(&delivery.properties, delivery.routing_key.as_str(), &self.queue, &self.prefix);
+        let (acker, channel) = (delivery.acker, self.place.shared.clone());
+        let settle = move |settlement| {
+            async move {
+                let told = match settlement {
+                    Settlement::Ack => acker.ack(Default::default()).await,
+                    // Unlike a nack, this counts towards the delivery limit on every version, so it cannot go on for ever.
+                    Settlement::Requeue => acker.reject(BasicRejectOptions { requeue: true }).await,
+                };
+                drop(channel);
+                told.unwrap_or(false)
+            }
+            .boxed()
+        };
+        Delivery::new(Message { body: delivery.data, headers }, Box::new(settle))
+    }
 }

@@ -3,8 +3,11 @@
 mod channels;
 mod connector;
 mod consumer;
+mod consumer_channels;
+mod filter;
 mod session;
 mod topology;
+mod transport;
 mod wire;
 
 use std::{sync::Arc, time::Duration};

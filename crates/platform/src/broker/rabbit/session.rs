@@ -5,16 +5,14 @@
 
 use std::{
     collections::HashSet,
-    hash::{BuildHasher, RandomState},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures::StreamExt;
 use lapin::{
-    BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer,
-    options::{BasicConsumeOptions, BasicPublishOptions, BasicQosOptions, QueueDeclareOptions},
+    BasicProperties, Channel, Confirmation, Consumer,
+    options::{BasicConsumeOptions, BasicPublishOptions, QueueDeclareOptions},
     types::FieldTable,
-    uri::AMQPUri,
 };
 use paceline_messages::Queue;
 use parking_lot::Mutex;
@@ -22,32 +20,31 @@ use tokio::sync::{Mutex as AsyncMutex, broadcast};
 
 use super::{
     channels::ChannelPool,
+    consumer_channels::{ConsumerChannels, Place},
     topology::{self, Topology},
+    transport::{self, Endpoint},
     wire,
 };
 use crate::broker::{BrokerError, Depth, Hint, Message};
 
-/// Consumers share this many channels; a thousand tenants would exhaust a connection's 2,047.
-const CONSUMER_CHANNELS: usize = 8;
+/// A channel that has gone unused for this long is closed, since a broker may allow only a few hundred in all.
+const IDLE_CHANNEL: Duration = Duration::from_secs(10);
+/// No topic of ours is this long, and listeners keep a backlog of hints.
+const LONGEST_HINT: usize = 1024;
 
 pub struct Session {
     pub topology: Topology,
     /// For everything but publishing.
     reader: ChannelPool,
     writer: ChannelPool,
-    consumer_channels: [AsyncMutex<Option<Channel>>; CONSUMER_CHANNELS],
-    spread: RandomState,
+    consumer_channels: ConsumerChannels,
     declared: Mutex<HashSet<Queue>>,
     hints: (Channel, AsyncMutex<Consumer>),
 }
 
 impl Session {
-    pub async fn open(uri: AMQPUri, prefix: &str, name: &str) -> lapin::Result<Self> {
-        let connect = |role: &str| {
-            let properties =
-                ConnectionProperties::default().with_connection_name(format!("{name} ({role})").into());
-            Connection::connect_uri(uri.clone(), properties)
-        };
+    pub async fn open(endpoint: Endpoint, prefix: &str, name: &str) -> lapin::Result<Self> {
+        let connect = |role: &str| transport::connect(endpoint.clone(), format!("{name} ({role})"));
         let (reader, writer) = futures::try_join!(connect("consuming"), connect("publishing"))?;
         let topology = Topology { prefix: prefix.to_owned() };
         let channel = reader.create_channel().await?;
@@ -70,9 +67,8 @@ impl Session {
         Ok(Self {
             topology,
             reader: ChannelPool::new(reader, 8),
-            writer: ChannelPool::new(writer, 64),
+            writer: ChannelPool::new(writer, 32),
             consumer_channels: Default::default(),
-            spread: RandomState::new(),
             declared: Mutex::default(),
             hints: (channel, AsyncMutex::new(hints)),
         })
@@ -83,11 +79,19 @@ impl Session {
             && self.hints.0.status().connected()
     }
 
-    /// Passes hints on for as long as the session lives, and returns why it ended.
-    pub async fn relay_hints(&self, listeners: &broadcast::Sender<Hint>) -> BrokerError {
+    /// Passes hints on and closes idle channels for as long as the session lives, and returns why it ended.
+    pub async fn run(&self, listeners: &broadcast::Sender<Hint>) -> BrokerError {
         let mut hints = self.hints.1.lock().await;
+        let mut swept = Instant::now();
         while self.is_alive() {
+            if swept.elapsed() >= IDLE_CHANNEL {
+                swept = Instant::now();
+                self.consumer_channels.sweep();
+                self.reader.sweep(IDLE_CHANNEL);
+                self.writer.sweep(IDLE_CHANNEL);
+            }
             match tokio::time::timeout(Duration::from_millis(250), hints.next()).await {
+                Ok(Some(Ok(hint))) if hint.data.len() > LONGEST_HINT => {}
                 Ok(Some(Ok(hint))) => {
                     drop(listeners.send(Hint::Changed(String::from_utf8_lossy(&hint.data).into())))
                 }
@@ -101,11 +105,7 @@ impl Session {
 
     pub async fn close(&self) {
         // Closing a channel first makes the broker apply its acknowledgements before it requeues the rest.
-        for slot in &self.consumer_channels {
-            if let Some(channel) = slot.lock().await.take() {
-                let _ = channel.close(200, "bye".into()).await;
-            }
-        }
+        self.consumer_channels.close().await;
         let _ = futures::join!(
             self.reader.connection.close(200, "bye".into()),
             self.writer.connection.close(200, "bye".into())
@@ -116,6 +116,10 @@ impl Session {
         self.reader.lend(|channel| async move { Ok(self.topology.declare(&channel, queue).await?) }).await?;
         self.declared.lock().insert(queue.clone());
         Ok(())
+    }
+
+    async fn declare_shared(&self) -> Result<(), BrokerError> {
+        self.reader.lend(|channel| async move { Ok(self.topology.declare_shared(&channel).await?) }).await
     }
 
     async fn declare_once(&self, queue: &Queue) -> Result<(), BrokerError> {
@@ -134,7 +138,7 @@ impl Session {
         let result = self.send(&exchange, &name, messages).await;
         if matches!(result, Err(BrokerError::Unroutable(_) | BrokerError::Refused(_))) {
             // Someone has deleted a queue or an exchange.
-            self.delayed().await?;
+            self.declare_shared().await?;
             self.declare(queue).await?;
             return self.send(&exchange, &name, messages).await;
         }
@@ -175,12 +179,25 @@ impl Session {
     }
 
     pub async fn depth(&self, queue: &Queue) -> Result<Depth, BrokerError> {
-        self.declare_once(queue).await?;
-        self.reader.lend(|channel| async move { Ok(self.topology.measure(&channel, queue).await?) }).await
+        let name = queue.name(&self.topology.prefix);
+        match self.reader.lend(|channel| async move { topology::measure(&channel, &name).await }).await {
+            Err(BrokerError::Unroutable(_)) => {
+                self.declared.lock().remove(queue);
+                Ok(Depth::default())
+            }
+            measured => measured,
+        }
     }
 
     pub async fn delayed(&self) -> Result<u64, BrokerError> {
-        self.reader.lend(|channel| async move { Ok(self.topology.declare_shared(&channel).await?) }).await
+        let count = || self.reader.lend(|channel| async move { self.topology.delayed(&channel).await });
+        match count().await {
+            Err(BrokerError::Unroutable(_)) => {
+                self.declare_shared().await?;
+                count().await
+            }
+            counted => counted,
+        }
     }
 
     pub async fn purge(&self, queue: &Queue) -> Result<u64, BrokerError> {
@@ -199,20 +216,10 @@ impl Session {
             .await
     }
 
-    pub async fn subscribe(&self, queue: &Queue, prefetch: u16) -> Result<(Channel, Consumer), BrokerError> {
+    pub async fn subscribe(&self, queue: &Queue, prefetch: u16) -> Result<(Place, Consumer), BrokerError> {
         // Always declare first: consuming from a missing queue would close a channel that others use.
         self.declare(queue).await?;
-        // The lock keeps `qos`, which applies to the next consumer, together with `consume`.
-        let mut slot =
-            self.consumer_channels[self.spread.hash_one(queue) as usize % CONSUMER_CHANNELS].lock().await;
-        let channel = match slot.clone().filter(|channel| channel.status().connected()) {
-            Some(channel) => channel,
-            None => slot.insert(self.reader.connection.create_channel().await?).clone(),
-        };
-        channel.basic_qos(prefetch, BasicQosOptions::default()).await?;
-        let name = queue.name(&self.topology.prefix).into();
-        let consumer =
-            channel.basic_consume(name, "".into(), Default::default(), FieldTable::default()).await?;
-        Ok((channel, consumer))
+        let name = queue.name(&self.topology.prefix);
+        Ok(self.consumer_channels.consume(&self.reader.connection, &name, prefetch).await?)
     }
 }

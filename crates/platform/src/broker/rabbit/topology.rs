@@ -16,7 +16,7 @@ use lapin::{
 };
 use paceline_messages::Queue;
 
-use crate::broker::{DELAYS, Depth};
+use crate::broker::{BrokerError, DELAYS, Depth};
 
 /// How often a message may go down with its consumer before the broker dead-letters it. It is well
 /// above RabbitMQ's default of 20, since prefetched jobs are charged for crashes that others cause.
@@ -44,8 +44,8 @@ impl Topology {
         format!("{}.return", self.prefix)
     }
 
-    /// Declares what all lanes share, and returns how many messages are in the delay queues.
-    pub async fn declare_shared(&self, channel: &Channel) -> lapin::Result<u64> {
+    /// Declares what all lanes share.
+    pub async fn declare_shared(&self, channel: &Channel) -> lapin::Result<()> {
         let dead = Queue::Dead.name(&self.prefix);
         exchange(channel, &self.control(), ExchangeKind::Fanout, FieldTable::default()).await?;
         exchange(channel, &dead, ExchangeKind::Fanout, FieldTable::default()).await?;
@@ -59,33 +59,50 @@ impl Topology {
         )
         .await?;
 
-        let mut delayed = 0;
         for delay in DELAYS.map(Duration::from_secs) {
             let name = self.delay(delay);
             let mut arguments = dead_lettering(&self.returns(), NO_DELIVERY_LIMIT);
             arguments.insert("x-message-ttl".into(), AMQPValue::LongInt(delay.as_millis() as i32));
             exchange(channel, &name, ExchangeKind::Fanout, FieldTable::default()).await?;
-            delayed += quorum_queue(channel, &name, arguments).await?.ready;
+            quorum_queue(channel, &name, arguments).await?;
             bind(channel, &name, &name).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn declare(&self, channel: &Channel, queue: &Queue) -> lapin::Result<()> {
+        let (name, dead) = (queue.name(&self.prefix), Queue::Dead.name(&self.prefix));
+        let (arguments, source) = match queue {
+            Queue::Dead => (table([("x-delivery-limit", AMQPValue::LongInt(NO_DELIVERY_LIMIT))]), dead),
+            _ => (dead_lettering(&dead, DELIVERY_LIMIT), self.returns()),
+        };
+        quorum_queue(channel, &name, arguments).await?;
+        bind(channel, &name, &source).await
+    }
+
+    /// How many messages are in the delay queues. It fails as [`measure`] does.
+    pub async fn delayed(&self, channel: &Channel) -> Result<u64, BrokerError> {
+        let mut delayed = 0;
+        for delay in DELAYS.map(Duration::from_secs) {
+            delayed += measure(channel, &self.delay(delay)).await?.ready;
         }
         Ok(delayed)
     }
+}
 
-    pub async fn declare(&self, channel: &Channel, queue: &Queue) -> lapin::Result<Depth> {
-        let depth = self.measure(channel, queue).await?;
-        let name = queue.name(&self.prefix);
-        bind(channel, &name, &if *queue == Queue::Dead { name.clone() } else { self.returns() }).await?;
-        Ok(depth)
+/// A missing queue is [`BrokerError::Unroutable`], and closes the channel.
+pub async fn measure(channel: &Channel, name: &str) -> Result<Depth, BrokerError> {
+    let passive = QueueDeclareOptions { passive: true, ..Default::default() };
+    match channel.queue_declare(name.into(), passive, FieldTable::default()).await {
+        Ok(queue) => Ok(Depth { ready: queue.message_count().into(), consumers: queue.consumer_count() }),
+        Err(error) if is_missing(&error) => Err(BrokerError::Unroutable(name.into())),
+        Err(error) => Err(error.into()),
     }
+}
 
-    /// Reads the depth by declaring, since a passive declare of a missing queue would close the channel.
-    pub async fn measure(&self, channel: &Channel, queue: &Queue) -> lapin::Result<Depth> {
-        let arguments = match queue {
-            Queue::Dead => table([("x-delivery-limit", AMQPValue::LongInt(NO_DELIVERY_LIMIT))]),
-            _ => dead_lettering(&Queue::Dead.name(&self.prefix), DELIVERY_LIMIT),
-        };
-        quorum_queue(channel, &queue.name(&self.prefix), arguments).await
-    }
+/// A queue that exists but does not answer is a 404 too, in other words.
+fn is_missing(error: &lapin::Error) -> bool {
+    matches!(error.kind(), lapin::ErrorKind::ProtocolError(error) if error.get_id() == 404 && error.get_message().as_str().contains("no queue"))
 }
 
 fn dead_lettering(exchange: &str, delivery_limit: i32) -> FieldTable {
@@ -98,11 +115,10 @@ fn dead_lettering(exchange: &str, delivery_limit: i32) -> FieldTable {
     ])
 }
 
-async fn quorum_queue(channel: &Channel, name: &str, mut arguments: FieldTable) -> lapin::Result<Depth> {
+async fn quorum_queue(channel: &Channel, name: &str, mut arguments: FieldTable) -> lapin::Result<()> {
     arguments.insert("x-queue-type".into(), text("quorum"));
     let options = QueueDeclareOptions { durable: true, ..Default::default() };
-    let queue = channel.queue_declare(name.into(), options, arguments).await?;
-    Ok(Depth { ready: queue.message_count().into(), consumers: queue.consumer_count() })
+    channel.queue_declare(name.into(), options, arguments).await.map(drop)
 }
 
 async fn exchange(
