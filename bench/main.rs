@@ -2,6 +2,7 @@
 //!
 //! Each prints Markdown tables, and judges nothing: the invariants are asserted in `tests/system`.
 
+mod api;
 mod costs;
 #[path = "../tests/system/harness/mod.rs"]
 pub mod harness;
@@ -50,6 +51,8 @@ enum Benchmark {
     Isolation(isolation::Options),
     /// Listing rooms, the delay of a calendar change, and what a quiet room costs
     Rooms(rooms::Options),
+    /// The API's memory, and another tenant's reads, under overload
+    Api(api::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -67,5 +70,6 @@ async fn main() {
         Benchmark::Learn(options) => throttle::learn(options).await,
         Benchmark::Isolation(options) => isolation::run(options).await,
         Benchmark::Rooms(options) => rooms::run(options).await,
+        Benchmark::Api(options) => api::run(options).await,
     }
 }

@@ -45,6 +45,9 @@ need_python() {
 # so they are not compiled ahead.
 need_msgraph() { need_python msgraph --no-compile 'msgraph-sdk==1.65.0'; }
 
+# need_openapi: a validator of OpenAPI descriptions and a generator of clients, in .tools/openapi.
+need_openapi() { need_python openapi openapi-spec-validator==0.9.0 openapi-python-client==0.29.1; }
+
 # need_celery: what the Celery worker of the benchmarks imports, and its types, in .tools/celery.
 need_celery() {
     need_python celery celery==5.7.0 boto3==1.45.8 gevent==26.9.0 \

@@ -1,6 +1,6 @@
 //! Who is calling, and what they may do.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     extract::FromRequestParts,
@@ -15,6 +15,7 @@ use subtle::ConstantTimeEq;
 
 use crate::{
     App,
+    admission::Share,
     entra::{Refusal, User},
     error::ApiError,
 };
@@ -27,6 +28,8 @@ pub struct Caller {
     pub scope: Option<TenantId>,
     /// Set for a person, who has the role `link` and gets at no links but their own.
     pub user: Option<User>,
+    /// The people of one tenant have one between them.
+    pub share: Arc<Share>,
 }
 
 impl Caller {
@@ -60,6 +63,9 @@ impl FromRequestParts<App> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+        if let Some(admitted) = parts.extensions.get::<Self>() {
+            return Ok(admitted.clone());
+        }
         let token = bearer(&parts.headers)?;
         if let Some(caller) = app.tokens.find(token) {
             return Ok(caller);
@@ -69,7 +75,8 @@ impl FromRequestParts<App> for Caller {
                 Refusal::NoKeys(_) => ApiError::new(StatusCode::SERVICE_UNAVAILABLE, refusal),
                 Refusal::Unknown | Refusal::Invalid(_) => ApiError::new(StatusCode::UNAUTHORIZED, refusal),
             })?;
-        Ok(Self { role: Role::Link, scope: Some(user.tenant.clone()), user: Some(user) })
+        let share = app.tokens.shares_of_people.lock().entry(user.tenant.clone()).or_default().clone();
+        Ok(Self { role: Role::Link, scope: Some(user.tenant.clone()), user: Some(user), share })
     }
 }
 
@@ -87,6 +94,7 @@ fn bearer(headers: &HeaderMap) -> Result<&str, ApiError> {
 pub struct Tokens {
     config: Watched,
     resolved: Mutex<Arc<Resolved>>,
+    shares_of_people: Mutex<HashMap<TenantId, Arc<Share>>>,
 }
 
 struct Resolved {
@@ -97,7 +105,11 @@ struct Resolved {
 
 impl Tokens {
     pub fn new(config: Watched) -> Self {
-        Self { resolved: Mutex::new(resolve(config.current())), config }
+        Self {
+            resolved: Mutex::new(resolve(config.current(), &[])),
+            config,
+            shares_of_people: Mutex::default(),
+        }
     }
 
     fn find(&self, token: &str) -> Option<Caller> {
@@ -113,18 +125,24 @@ impl Tokens {
     fn current(&self) -> Arc<Resolved> {
         let (config, mut resolved) = (self.config.current(), self.resolved.lock());
         if !Arc::ptr_eq(&config, &resolved.from) {
-            *resolved = resolve(config);
+            *resolved = resolve(config, &resolved.callers);
         }
         resolved.clone()
     }
 }
 
-fn resolve(config: Arc<Config>) -> Arc<Resolved> {
+/// A token that was among those `before` keeps its share, since it may have requests in flight.
+fn resolve(config: Arc<Config>, before: &[(Secret, Caller)]) -> Arc<Resolved> {
     let (mut callers, mut problems) = (Vec::new(), Vec::new());
     for (token, secret) in config.api.resolve_tokens() {
         match secret {
             Ok(secret) => {
-                callers.push((secret, Caller { role: token.role, scope: token.tenant.clone(), user: None }))
+                let known = before.iter().find(|(known, _)| *known == secret);
+                let share = known.map(|(_, caller)| caller.share.clone()).unwrap_or_default();
+                callers.push((
+                    secret,
+                    Caller { role: token.role, scope: token.tenant.clone(), user: None, share },
+                ))
             }
             Err(error) => {
                 tracing::error!(%error, "a token is not in use");

@@ -1,7 +1,5 @@
 //! Runs each request under its correlation ID, and returns the ID in the reply.
 
-use std::time::Instant;
-
 use axum::{
     Json,
     extract::{MatchedPath, Request},
@@ -12,6 +10,7 @@ use axum::{
 use paceline_messages::{CorrelationId, correlation, headers};
 use paceline_platform::telemetry::{Span, SpanKind, context};
 use serde::Serialize;
+use tokio::time::Instant;
 use utoipa::ToSchema;
 
 pub async fn correlate(request: Request, next: Next) -> Response {

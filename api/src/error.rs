@@ -1,7 +1,10 @@
 //! The one shape of every error reply.
 
 use axum::{
-    http::{HeaderValue, StatusCode, header::WWW_AUTHENTICATE},
+    http::{
+        HeaderValue, StatusCode,
+        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     response::{IntoResponse, Response},
 };
 use paceline_producer::Error;
@@ -17,6 +20,8 @@ pub type ApiResult<T> = Result<Reply<T>, ApiError>;
 pub struct ApiError {
     status: StatusCode,
     message: String,
+    /// Nothing was done, and the same request may soon succeed.
+    is_busy: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -28,7 +33,11 @@ pub struct ErrorBody {
 
 impl ApiError {
     pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: message.to_string() }
+        Self { status, message: message.to_string(), is_busy: false }
+    }
+
+    pub fn busy(status: StatusCode, message: impl ToString) -> Self {
+        Self { is_busy: true, ..Self::new(status, message) }
     }
 
     pub fn bad_request(message: impl ToString) -> Self {
@@ -61,15 +70,18 @@ impl From<StoreError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self { status, message } = self;
+        let Self { status, message, is_busy } = self;
         let error_id = format!("{:08X}", uuid::Uuid::new_v4().as_fields().0);
-        match status.is_server_error() {
+        match status.is_server_error() && !is_busy {
             true => tracing::error!(error_id, status = status.as_u16(), "{message}"),
             false => tracing::info!(error_id, status = status.as_u16(), "{message}"),
         }
         let mut response = (status, Reply::new(ErrorBody { error_id, message })).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if is_busy {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response
     }

@@ -1,9 +1,11 @@
 //! Extractors whose rejections have our error shape, and times as callers write them.
 
 use axum::{
-    body::Bytes,
-    extract::{FromRequest, FromRequestParts, Request, rejection},
+    body::{Body, Bytes, HttpBody},
+    extract::{FromRequest, FromRequestParts, Request},
+    http::StatusCode,
 };
+use futures::TryStreamExt;
 use jiff::{Timestamp, tz::TimeZone};
 use paceline_messages::time;
 use serde::de::DeserializeOwned;
@@ -12,8 +14,6 @@ use crate::error::ApiError;
 
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
-/// The body as it came.
-pub struct Raw(pub Bytes);
 /// A JSON body, whatever its content type says. An empty one is `{}`.
 pub struct Json<T>(pub T);
 
@@ -36,22 +36,49 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-impl<S: Send + Sync> FromRequest<S> for Raw {
-    type Rejection = ApiError;
+/// A body that is not read yet, so that memory can be set aside for it first.
+pub struct Upload {
+    body: Body,
+    /// The length that it declares, or else the limit.
+    pub most_bytes: usize,
+}
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        Bytes::from_request(request, state)
-            .await
-            .map(Self)
-            .map_err(|e: rejection::BytesRejection| ApiError::new(e.status(), e.body_text()))
+impl Upload {
+    pub fn new(body: Body, limit: usize) -> Result<Self, ApiError> {
+        match body.size_hint().exact().map(usize::try_from) {
+            None => Ok(Self { body, most_bytes: limit }),
+            Some(Ok(length)) if length <= limit => Ok(Self { body, most_bytes: length }),
+            Some(_) => Err(too_large(limit)),
+        }
     }
+
+    pub async fn read(self) -> Result<Vec<u8>, ApiError> {
+        let (mut chunks, mut bytes) = (self.body.into_data_stream(), Vec::with_capacity(self.most_bytes));
+        let broken = |error| ApiError::bad_request(format_args!("the body broke off: {error}"));
+        while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
+            if bytes.len() + chunk.len() > self.most_bytes {
+                return Err(too_large(self.most_bytes));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+}
+
+fn too_large(limit: usize) -> ApiError {
+    ApiError::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format_args!("the body is over the limit of {} MiB", limit >> 20),
+    )
 }
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Json<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        let Raw(body) = Raw::from_request(request, state).await?;
+        let body = Bytes::from_request(request, state)
+            .await
+            .map_err(|e| ApiError::new(e.status(), e.body_text()))?;
         let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii();
         let parsed = axum::Json::from_bytes(if json.is_empty() { b"{}" } else { json });
         parsed.map(|json| Self(json.0)).map_err(|e| ApiError::bad_request(e.body_text()))

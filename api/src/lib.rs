@@ -3,6 +3,7 @@
 //! This crate is internal. Its API may change in any release.
 
 mod addin;
+mod admission;
 mod auth;
 mod correlate;
 mod entra;
@@ -16,16 +17,18 @@ use std::sync::Arc;
 
 use axum::{Router, middleware};
 use paceline_platform::{
-    http,
+    http, server,
     service::{self, Service},
 };
 use paceline_producer::rooms;
 use paceline_store::{Fleet, processes::Report};
 use tokio::net::TcpListener;
 
-use self::{auth::Tokens, entra::Entra};
+use self::{admission::Capacity, auth::Tokens, entra::Entra};
 
 pub const SERVICE: &str = "paceline-api";
+
+const MAX_CONNECTIONS: usize = 1024;
 
 /// What every route can reach.
 #[derive(Clone)]
@@ -34,6 +37,27 @@ struct App {
     tokens: Arc<Tokens>,
     entra: Arc<Entra>,
     rooms: Arc<rooms::Cache>,
+    capacity: Arc<Capacity>,
+}
+
+impl App {
+    fn new(fleet: Fleet, service: &Service) -> anyhow::Result<Self> {
+        Ok(Self {
+            tokens: Arc::new(Tokens::new(service.config.clone())),
+            entra: Arc::new(Entra::new(http::client()?)),
+            rooms: Arc::default(),
+            capacity: Arc::default(),
+            fleet,
+        })
+    }
+
+    /// The whole API as a service, which needs no socket.
+    fn router(&self, service: &Service) -> Router {
+        Router::new()
+            .merge(routes::all(self).merge(pages::routes()).merge(addin::routes()).with_state(self.clone()))
+            .merge(service.health.clone().routes())
+            .layer(middleware::from_fn(correlate::correlate))
+    }
 }
 
 /// Listens where the config says, and serves until shutdown.
@@ -44,20 +68,11 @@ pub async fn run(fleet: Fleet, service: Service) -> anyhow::Result<()> {
 
 /// Serves until shutdown. Readiness follows the store alone, since most routes work without the broker.
 pub async fn serve(listener: TcpListener, fleet: Fleet, service: Service) -> anyhow::Result<()> {
-    let app = App {
-        tokens: Arc::new(Tokens::new(service.config.clone())),
-        entra: Arc::new(Entra::new(http::client()?)),
-        rooms: Arc::default(),
-        fleet,
-    };
+    let app = App::new(fleet, &service)?;
     let report = || Report { problems: app.tokens.problems(), ..Report::default() };
     let heartbeat = app.fleet.store.heartbeat(SERVICE, &service, report).await;
-    let router = Router::new()
-        .merge(routes::all().merge(pages::routes()).merge(addin::routes()).with_state(app.clone()))
-        .merge(service.health.clone().routes())
-        .layer(middleware::from_fn(correlate::correlate));
     tracing::info!(address = %listener.local_addr()?, "listening");
-    let server =
-        axum::serve(listener, router).with_graceful_shutdown(service.shutdown.clone().cancelled_owned());
-    Ok(tokio::join!(server.into_future(), heartbeat).0?)
+    let server = server::serve(listener, app.router(&service), MAX_CONNECTIONS, service.shutdown.clone());
+    tokio::join!(server, heartbeat, service.shutdown.run_until_cancelled(app.rooms.evict_periodically()));
+    Ok(())
 }

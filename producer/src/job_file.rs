@@ -1,16 +1,28 @@
 //! Queues the jobs in a file of JSON Lines or a JSON array. If one is bad, none is sent.
 
-use std::collections::BTreeMap;
+mod split;
 
-use paceline_messages::{CorrelationId, Job, Priority, Queue, TenantId, codec, correlation, time};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
+
+use paceline_messages::{
+    CorrelationId, Headers, Job, Priority, Queue, SeriesName, TenantId, codec, correlation, time,
+};
 use paceline_platform::{broker::Message, config::Config, telemetry::context, text};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
+use self::split::line_at;
 use crate::{Error, Estimate, Fleet, Result, catalog, slots::backfill::TRACED_UP_TO};
 
 const MISTAKES_LISTED: usize = 10;
+/// How many jobs are held as messages at a time.
+const BATCH: usize = 5000;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Published {
@@ -19,7 +31,6 @@ pub struct Published {
     pub estimate: Estimate,
 }
 
-#[derive(Debug, PartialEq)]
 struct Entry {
     job: Job,
     queue: Queue,
@@ -27,92 +38,112 @@ struct Entry {
     id: Option<CorrelationId>,
 }
 
+/// A file in which every job is good. Jobs take several times the memory of their text, so it keeps only where
+/// each one is, and reads it again to send it.
+pub struct JobFile {
+    text: String,
+    config: Arc<Config>,
+    jobs: BTreeMap<Queue, Vec<Range<usize>>>,
+    /// Every series that a job names.
+    pub series: BTreeSet<(TenantId, SeriesName)>,
+}
+
 pub async fn publish(
     fleet: &Fleet,
-    file: &[u8],
+    file: Vec<u8>,
     scope: Option<&TenantId>,
     dry_run: bool,
 ) -> Result<Published> {
-    let config = fleet.config.current();
-    let entries = parse(file, &config, scope)?;
+    let (config, scope, abandoned) = (fleet.config.current(), scope.cloned(), CancellationToken::new());
+    let _abandon_on_drop = abandoned.clone().drop_guard();
+    let file = Arc::new(off_thread(move || JobFile::parse(file, config, scope.as_ref(), &abandoned)).await?);
+
+    // Nothing has been sent yet, so this is the last place for a check that refuses the whole file.
+
     let mut headers = context::job_headers(fleet.store.now());
-    headers.traced = entries.len() <= TRACED_UP_TO;
-    let mut batches: BTreeMap<Queue, Vec<Message>> = BTreeMap::new();
-    for Entry { job, queue, id } in entries {
-        let mut headers = headers.clone();
-        if let Some(id) = id {
-            (headers.correlation_id, headers.traced) = (Some(id.to_string()), true);
-        }
-        batches.entry(queue).or_default().push(Message::new(&job, headers));
-    }
+    headers.traced = file.jobs.values().map(Vec::len).sum::<usize>() <= TRACED_UP_TO;
     let mut estimate = Estimate::default();
-    for (queue, messages) in &batches {
-        estimate.add(&config, queue, messages.len());
+    for (queue, jobs) in &file.jobs {
+        estimate.add(&file.config, queue, jobs.len());
         if !dry_run {
-            tracing::info!(%queue, jobs = messages.len(), "asked to publish jobs from a file");
+            tracing::info!(%queue, jobs = jobs.len(), "asked to publish jobs from a file");
             let what =
-                format!("publish {} jobs from a file, as {}", messages.len(), correlation::current_or_new());
+                format!("publish {} jobs from a file, as {}", jobs.len(), correlation::current_or_new());
             fleet.journal.record("request", queue.tenant(), queue, what);
-            fleet.broker.publish(queue, messages).await?;
+            for batch in jobs.chunks(BATCH) {
+                let (file, batch, headers) = (file.clone(), batch.to_vec(), headers.clone());
+                let messages = off_thread(move || file.messages(batch, &headers)).await?;
+                fleet.broker.publish(queue, &messages).await?;
+            }
         }
     }
     Ok(Published { queued: estimate.calls, estimate })
 }
 
-fn parse(file: &[u8], config: &Config, scope: Option<&TenantId>) -> Result<Vec<Entry>> {
-    let text = text::decode(file).map_err(|e| Error::Invalid(e.to_string()))?;
-    let (mut entries, mut mistakes) = (Vec::new(), Vec::new());
-    for raw in split(&text)? {
-        match read(raw, config, scope) {
-            Ok(entry) => entries.push(entry),
-            Err(forbidden @ Error::Forbidden(_)) => return Err(forbidden),
-            Err(mistake) => mistakes.push((raw.get().as_ptr().addr() - text.as_ptr().addr(), mistake)),
-        }
-    }
-    if mistakes.is_empty() {
-        return if entries.is_empty() {
-            Err(Error::Invalid("the file holds no jobs".into()))
-        } else {
-            Ok(entries)
-        };
-    }
-    let locate =
-        |(offset, mistake): &(usize, Error)| format!("\n  line {}: {mistake}", line_at(&text, *offset));
-    let listed: String = mistakes.iter().take(MISTAKES_LISTED).map(locate).collect();
-    let (bad, all) = (mistakes.len(), mistakes.len() + entries.len());
-    Err(Error::Invalid(format!("nothing was sent, since {bad} of the {all} jobs cannot be used:{listed}")))
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.expect("reading a job file does not panic")
 }
 
-/// The top-level values, with arrays opened. Line breaks do not matter, so pretty-printed jobs work too.
-fn split(text: &str) -> Result<Vec<&RawValue>> {
-    let mut jobs = Vec::new();
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    loop {
-        // The parser notices an unclosed job only on a later line, so the error also says where the job began.
-        let start = text.len() - text[values.byte_offset()..].trim_start().len();
-        let invalid = |error| {
-            let line = line_at(text, start);
-            Error::Invalid(format!(
-                "nothing was sent, since what starts on line {line} is not valid JSON: {error}"
-            ))
-        };
-        match values.next().transpose().map_err(invalid)? {
-            None => return Ok(jobs),
-            Some(array) if array.get().starts_with('[') => {
-                jobs.extend(serde_json::from_str::<Vec<&RawValue>>(array.get()).map_err(invalid)?)
+impl JobFile {
+    fn parse(
+        bytes: Vec<u8>,
+        config: Arc<Config>,
+        scope: Option<&TenantId>,
+        abandoned: &CancellationToken,
+    ) -> Result<Self> {
+        let text = text::decode(&bytes).map_err(|e| Error::Invalid(e.to_string()))?;
+        drop(bytes);
+        let (mut jobs, mut series) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        let (mut bad, mut listed) = (0, String::new());
+        split::each_value(&text, |place| {
+            match read(&text[place.clone()], &config, scope) {
+                _ if abandoned.is_cancelled() => {
+                    return ControlFlow::Break(Error::Invalid("the caller has gone".into()));
+                }
+                Ok(Entry { job, queue, .. }) => {
+                    if let Job::CollectSlot(job) = job {
+                        series.insert((job.tenant, job.series));
+                    }
+                    jobs.entry(queue).or_default().push(place);
+                }
+                Err(forbidden @ Error::Forbidden(_)) => return ControlFlow::Break(forbidden),
+                Err(_) if bad == MISTAKES_LISTED => {
+                    return ControlFlow::Break(Error::Invalid(format!(
+                        "nothing was sent, since more than {bad} jobs cannot be used. The first are:{listed}"
+                    )));
+                }
+                Err(mistake) => {
+                    bad += 1;
+                    listed += &format!("\n  line {}: {mistake}", line_at(&text, place.start));
+                }
             }
-            Some(job) => jobs.push(job),
+            ControlFlow::Continue(())
+        })?;
+        match bad + jobs.values().map(Vec::len).sum::<usize>() {
+            0 => Err(Error::Invalid("the file holds no jobs".into())),
+            all if bad > 0 => Err(Error::Invalid(format!(
+                "nothing was sent, since {bad} of the {all} jobs cannot be used:{listed}"
+            ))),
+            _ => Ok(Self { text, config, jobs, series }),
         }
+    }
+
+    fn messages(&self, jobs: Vec<Range<usize>>, headers: &Headers) -> Result<Vec<Message>> {
+        let message = |place: Range<usize>| {
+            let (Entry { job, id, .. }, mut headers) =
+                (read(&self.text[place], &self.config, None)?, headers.clone());
+            if let Some(id) = id {
+                (headers.correlation_id, headers.traced) = (Some(id.to_string()), true);
+            }
+            Ok(Message::new(&job, headers))
+        };
+        jobs.into_iter().map(message).collect()
     }
 }
 
-fn line_at(text: &str, offset: usize) -> usize {
-    text[..offset].matches('\n').count() + 1
-}
-
-fn read(raw: &RawValue, config: &Config, scope: Option<&TenantId>) -> Result<Entry> {
+fn read(json: &str, config: &Config, scope: Option<&TenantId>) -> Result<Entry> {
     let invalid = |error: &dyn std::error::Error| Error::Invalid(error.to_string());
-    let mut value = codec::to_value(raw.get().as_bytes()).map_err(|e| invalid(&e))?;
+    let mut value = codec::to_value(json.as_bytes()).map_err(|e| invalid(&e))?;
     let named = value.get("tenant").and_then(Value::as_str);
     if let Some(only) = scope.filter(|only| named.is_some_and(|named| named != only.as_str())) {
         return Err(Error::Forbidden(format!("this token may publish only for tenant {only}")));
@@ -164,10 +195,22 @@ fn route(job: &mut Job, config: &Config) -> Result<Queue> {
 mod tests {
     use super::*;
 
-    fn read_file(text: &str) -> Result<Vec<Entry>, String> {
+    fn read_file(text: &str) -> Result<Vec<Message>, String> {
         let config = "[tenants.a]\ntime_zone = 'Asia/Tokyo'\nupstreams.u.base_url = 'http://x'\nseries.s.upstream = 'u'";
-        parse(text.as_bytes(), &paceline_platform::config::parse("test", config).unwrap(), None)
-            .map_err(|e| e.to_string())
+        let config = paceline_platform::config::parse("test", config).unwrap().into();
+        let file = JobFile::parse(text.into(), config, None, &CancellationToken::new())
+            .map_err(|e| e.to_string())?;
+        Ok(file.messages(file.jobs.values().flatten().cloned().collect(), &Headers::default()).unwrap())
+    }
+
+    #[test]
+    fn reading_stops_at_the_first_few_mistakes() {
+        // What follows them is not JSON, and would be the error if it were reached.
+        for file in ["7\n".repeat(50) + "{oops", format!("[{}7] {{oops", "7,\n".repeat(50))] {
+            let error = read_file(&file).unwrap_err();
+            assert!(error.contains("more than 10 jobs") && error.contains("line 10:"), "{error}");
+            assert_eq!(error.lines().count(), 11);
+        }
     }
 
     fn job(slot: &str) -> String {

@@ -1,13 +1,13 @@
 //! One directory's name and signing keys, fetched by OpenID discovery and kept for a while.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use jsonwebtoken::DecodingKey;
 use paceline_platform::http;
 use reqwest::Url;
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::Instant};
 
 use super::Refusal;
 

@@ -46,7 +46,7 @@ struct ListQuery {
 }
 
 /// Dead letters, a page at a time
-#[utoipa::path(get, path = "/v1/dead", params(ListQuery), responses((status = OK, body = Letters)))]
+#[utoipa::path(get, path = "/v1/dead", params(ListQuery), responses((status = OK, body = Letters, description = "Success")))]
 async fn list_dead(
     State(app): State<App>,
     caller: Caller,
@@ -80,7 +80,7 @@ async fn list_dead(
 }
 
 /// One dead letter with its body. Here `correlation_id` is the job's; the request's is in the header
-#[utoipa::path(get, path = "/v1/dead/{id}", params(("id" = String, Path)), responses((status = OK, body = LetterInFull)))]
+#[utoipa::path(get, path = "/v1/dead/{id}", params(("id" = String, Path)), responses((status = OK, body = LetterInFull, description = "Success")))]
 async fn show_dead(
     State(app): State<App>,
     caller: Caller,
@@ -91,7 +91,7 @@ async fn show_dead(
 }
 
 /// Publish dead letters again, each under its own correlation ID
-#[utoipa::path(post, path = "/v1/dead/replay", request_body = Selection, responses((status = OK, body = Handled)))]
+#[utoipa::path(post, path = "/v1/dead/replay", request_body = Selection, responses((status = OK, body = Handled, description = "Success")))]
 async fn replay_dead(
     State(app): State<App>,
     caller: Caller,
@@ -101,7 +101,7 @@ async fn replay_dead(
 }
 
 /// Give up on dead letters. Their slots become abandoned
-#[utoipa::path(post, path = "/v1/dead/discard", request_body = Selection, responses((status = OK, body = Handled)))]
+#[utoipa::path(post, path = "/v1/dead/discard", request_body = Selection, responses((status = OK, body = Handled, description = "Success")))]
 async fn discard_dead(
     State(app): State<App>,
     caller: Caller,

@@ -42,7 +42,7 @@ struct StatusNow {
 }
 
 /// Lanes with their lag, depth, rate and pause, and whatever is down or misconfigured
-#[utoipa::path(get, path = "/v1/status", params(StatusQuery), responses((status = OK, body = StatusNow)))]
+#[utoipa::path(get, path = "/v1/status", params(StatusQuery), responses((status = OK, body = StatusNow, description = "Success")))]
 async fn get_status(
     State(app): State<App>,
     caller: Caller,
@@ -56,7 +56,7 @@ async fn get_status(
 }
 
 /// One correlation ID's timeline
-#[utoipa::path(get, path = "/v1/trace/{id}", params(("id" = String, Path)), responses((status = OK, body = Timeline)))]
+#[utoipa::path(get, path = "/v1/trace/{id}", params(("id" = String, Path)), responses((status = OK, body = Timeline, description = "Success")))]
 async fn get_trace(
     State(app): State<App>,
     caller: Caller,

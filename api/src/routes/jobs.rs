@@ -1,23 +1,25 @@
 //! Publishing a file of jobs.
 
-use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::{Extension, body::Body, extract::State, http::StatusCode};
 use paceline_producer::job_file::{self, Published};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use tokio::time::timeout_at;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App,
+    admission::QueueDeadline,
     auth::Caller,
     correlate::Reply,
-    error::ApiResult,
-    extract::{Query, Raw},
+    error::{ApiError, ApiResult},
+    extract::{Query, Upload},
 };
 
 const LARGEST_FILE: usize = 32 << 20;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(post_jobs)).layer(DefaultBodyLimit::max(LARGEST_FILE))
+    OpenApiRouter::new().routes(routes!(post_jobs))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -28,16 +30,27 @@ struct Options {
     dry_run: bool,
 }
 
+/// JSON Lines or a JSON array, under any content type.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+struct JobFile(Vec<u8>);
+
 /// Queue jobs from JSON Lines or a JSON array, up to 32 MiB. If one is bad, none is sent
-#[utoipa::path(post, path = "/v1/jobs", params(Options), request_body(content = String, content_type = "application/x-ndjson"), responses((status = OK, body = Published)))]
+#[utoipa::path(post, path = "/v1/jobs", params(Options), request_body(content = inline(JobFile), content_type = "application/octet-stream"), responses((status = OK, body = Published, description = "Success")))]
 async fn post_jobs(
     State(app): State<App>,
     caller: Caller,
     Query(options): Query<Options>,
-    request: Request,
+    Extension(QueueDeadline(deadline)): Extension<QueueDeadline>,
+    body: Body,
 ) -> ApiResult<Published> {
     // Only an operator gets to make us read a body of that size.
     caller.require(&[])?;
-    let Raw(file) = Raw::from_request(request, &app).await?;
-    Ok(Reply::new(job_file::publish(&app.fleet, &file, caller.scope.as_ref(), options.dry_run).await?))
+    let upload = Upload::new(body, LARGEST_FILE)?;
+    let memory = app.capacity.job_file_bytes.acquire_many(upload.most_bytes as u32);
+    let _memory = timeout_at(deadline, memory).await.map_err(|_| {
+        ApiError::busy(StatusCode::SERVICE_UNAVAILABLE, "the API is busy with other job files")
+    })?;
+    let file = JobFile(upload.read().await?);
+    Ok(Reply::new(job_file::publish(&app.fleet, file.0, caller.scope.as_ref(), options.dry_run).await?))
 }

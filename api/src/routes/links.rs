@@ -45,7 +45,7 @@ impl Links {
 }
 
 /// Link a visitor to a meeting. The meeting is looked up afterwards; repeating the request is harmless
-#[utoipa::path(post, path = "/link", request_body = LinkRequest, responses((status = ACCEPTED, body = LinkView)))]
+#[utoipa::path(post, path = "/link", request_body = LinkRequest, responses((status = ACCEPTED, body = LinkView, description = "Accepted")))]
 async fn create_link(
     State(app): State<App>,
     linker: Linker,
@@ -72,7 +72,7 @@ struct ItemQuery {
 }
 
 /// The links of one meeting
-#[utoipa::path(get, path = "/link", params(ItemQuery), responses((status = OK, body = Links)))]
+#[utoipa::path(get, path = "/link", params(ItemQuery), responses((status = OK, body = Links, description = "Success")))]
 async fn links_of_item(
     State(app): State<App>,
     linker: Linker,
@@ -94,14 +94,14 @@ async fn links_of_item(
 }
 
 /// One link, with its status and the reason for it
-#[utoipa::path(get, path = "/link/{link_id}", params(("link_id" = String, Path)), responses((status = OK, body = LinkView)))]
+#[utoipa::path(get, path = "/link/{link_id}", params(("link_id" = String, Path)), responses((status = OK, body = LinkView, description = "Success")))]
 async fn get_link(State(app): State<App>, linker: Linker, Path(id): Path<String>) -> ApiResult<LinkView> {
     let (tenant, link) = find(&app, &linker, &id).await?;
     Ok(Reply::new(LinkView::new(&tenant.id, link)))
 }
 
 /// Take a visitor off a meeting, and erase their details
-#[utoipa::path(delete, path = "/link/{link_id}", params(("link_id" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/link/{link_id}", params(("link_id" = String, Path)), responses((status = NO_CONTENT, description = "Done")))]
 async fn delete_link(
     State(app): State<App>,
     linker: Linker,
@@ -120,7 +120,7 @@ struct StatusQuery {
 }
 
 /// All of a tenant's links, or those with one status
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/links", params(("tenant" = String, Path), StatusQuery), responses((status = OK, body = Links)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/links", params(("tenant" = String, Path), StatusQuery), responses((status = OK, body = Links, description = "Success")))]
 async fn links_of_tenant(
     State(app): State<App>,
     caller: Caller,

@@ -9,7 +9,7 @@ mod rooms;
 mod series;
 mod tenants;
 
-use axum::{Router, http::StatusCode, routing::get};
+use axum::{Router, http::StatusCode, middleware, routing::get};
 use utoipa::{
     OpenApi,
     openapi::{
@@ -20,7 +20,7 @@ use utoipa::{
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
-    App,
+    App, admission,
     error::{ApiError, ErrorBody},
 };
 
@@ -32,16 +32,17 @@ use crate::{
 )]
 struct Description;
 
-pub fn all() -> Router<App> {
+pub fn all(app: &App) -> Router<App> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .merge(dead::routes())
         .merge(fleet::routes())
         .merge(jobs::routes())
         .merge(links::routes())
-        .merge(notifications::routes())
         .merge(rooms::routes())
         .merge(series::routes())
         .merge(tenants::routes())
+        .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit))
+        .merge(notifications::routes())
         .split_for_parts();
     describe_what_all_share(&mut description);
     router
@@ -58,7 +59,7 @@ fn describe_what_all_share(description: &mut openapi::OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
     let error = ResponseBuilder::new()
-        .description("400 bad request, 401 no known token, 403 wrong role or tenant, 404 not found, 409 conflict, 503 store or broker down")
+        .description("400 bad request, 401 no known token, 403 wrong role or tenant, 404 not found, 409 conflict, 413 body too large, 429 too many requests in flight, 503 busy, or store or broker down")
         .content("application/json", Content::new(Some(Ref::from_schema_name("ErrorBody"))))
         .build();
     for path in description.paths.paths.values_mut() {

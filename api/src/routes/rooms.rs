@@ -116,7 +116,7 @@ fn whole_window(board: &Board<'_>) -> Range<Timestamp> {
 }
 
 /// Every room with its state, and its current and next booking
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/rooms", params(("tenant" = String, Path)), responses((status = OK, body = Rooms)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/rooms", params(("tenant" = String, Path)), responses((status = OK, body = Rooms, description = "Success")))]
 async fn list_rooms(State(app): State<App>, caller: Caller, Path(id): Path<TenantId>) -> ApiResult<Rooms> {
     let tenant = caller.tenant(&app, &id, VIEWERS)?;
     let board = board(&app, graph_of(&tenant)?);
@@ -124,7 +124,7 @@ async fn list_rooms(State(app): State<App>, caller: Caller, Path(id): Path<Tenan
 }
 
 /// One room's bookings; by default from yesterday to seven days ahead
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/rooms/{room}/bookings", params(("tenant" = String, Path), ("room" = String, Path), Period), responses((status = OK, body = RoomBookings)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/rooms/{room}/bookings", params(("tenant" = String, Path), ("room" = String, Path), Period), responses((status = OK, body = RoomBookings, description = "Success")))]
 async fn room_bookings(
     State(app): State<App>,
     caller: Caller,
@@ -138,7 +138,7 @@ async fn room_bookings(
 }
 
 /// Every room with its bookings; by default from yesterday to seven days ahead
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/bookings", params(("tenant" = String, Path), Period), responses((status = OK, body = Rooms)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/bookings", params(("tenant" = String, Path), Period), responses((status = OK, body = Rooms, description = "Success")))]
 async fn all_bookings(
     State(app): State<App>,
     caller: Caller,
@@ -152,7 +152,7 @@ async fn all_bookings(
 }
 
 /// Who is expected, and where; by default today. A `board` token gets no names
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/visitors", params(("tenant" = String, Path), Period), responses((status = OK, body = Visitors)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/visitors", params(("tenant" = String, Path), Period), responses((status = OK, body = Visitors, description = "Success")))]
 async fn list_visitors(
     State(app): State<App>,
     caller: Caller,
@@ -171,7 +171,7 @@ async fn list_visitors(
 }
 
 /// Queue room syncs
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/rooms/sync", params(("tenant" = String, Path)), request_body = SyncRequest, responses((status = OK, body = Published)))]
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/rooms/sync", params(("tenant" = String, Path)), request_body = SyncRequest, responses((status = OK, body = Published, description = "Success")))]
 async fn sync_rooms(
     State(app): State<App>,
     caller: Caller,

@@ -68,7 +68,7 @@ struct PageSize {
 }
 
 /// A series' values
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/series/{series}", params(SeriesPath, Range, PageSize), responses((status = OK, body = Points)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/series/{series}", params(SeriesPath, Range, PageSize), responses((status = OK, body = Points, description = "Success")))]
 async fn get_points(
     State(app): State<App>,
     caller: Caller,
@@ -103,7 +103,7 @@ struct Coverage {
 }
 
 /// A series' holes, as ranges
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/series/{series}/gaps", params(SeriesPath, Range), responses((status = OK, body = Coverage)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/series/{series}/gaps", params(SeriesPath, Range), responses((status = OK, body = Coverage, description = "Success")))]
 async fn get_gaps(
     State(app): State<App>,
     caller: Caller,
@@ -139,7 +139,7 @@ struct BackfillReply {
 }
 
 /// Queue the missing slots of a range
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/series/{series}/backfill", params(SeriesPath), request_body = BackfillRequest, responses((status = OK, body = BackfillReply)))]
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/series/{series}/backfill", params(SeriesPath), request_body = BackfillRequest, responses((status = OK, body = BackfillReply, description = "Success")))]
 async fn post_backfill(
     State(app): State<App>,
     caller: Caller,

@@ -38,7 +38,7 @@ struct Tenants {
 }
 
 /// The tenants that the token may see, with their lanes and series
-#[utoipa::path(get, path = "/v1/tenants", responses((status = OK, body = Tenants)))]
+#[utoipa::path(get, path = "/v1/tenants", responses((status = OK, body = Tenants, description = "Success")))]
 async fn list_tenants(State(app): State<App>, caller: Caller) -> ApiResult<Tenants> {
     caller.require(&[Role::Reader])?;
     Ok(Reply::new(Tenants {
@@ -48,7 +48,7 @@ async fn list_tenants(State(app): State<App>, caller: Caller) -> ApiResult<Tenan
 }
 
 /// Stop calling the upstream until resumed
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/pause", params(("tenant" = String, Path)), request_body = LaneRequest, responses((status = OK, body = Steered)))]
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/pause", params(("tenant" = String, Path)), request_body = LaneRequest, responses((status = OK, body = Steered, description = "Success")))]
 async fn pause(
     State(app): State<App>,
     caller: Caller,
@@ -60,7 +60,7 @@ async fn pause(
 }
 
 /// End an operator's pause
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/resume", params(("tenant" = String, Path)), request_body = LaneRequest, responses((status = OK, body = Steered)))]
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/resume", params(("tenant" = String, Path)), request_body = LaneRequest, responses((status = OK, body = Steered, description = "Success")))]
 async fn resume(
     State(app): State<App>,
     caller: Caller,
@@ -78,7 +78,7 @@ async fn resume(
 }
 
 /// Drop the waiting backfill
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/cancel", params(("tenant" = String, Path)), request_body = LaneRequest, responses((status = OK, body = Cancelled)))]
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/cancel", params(("tenant" = String, Path)), request_body = LaneRequest, responses((status = OK, body = Cancelled, description = "Success")))]
 async fn cancel(
     State(app): State<App>,
     caller: Caller,
@@ -90,7 +90,7 @@ async fn cancel(
 }
 
 /// Remove what a tenant that has left the config still has stored
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/purge", params(("tenant" = String, Path)), request_body = PurgeRequest, responses((status = OK, body = Purged)))]
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/purge", params(("tenant" = String, Path)), request_body = PurgeRequest, responses((status = OK, body = Purged, description = "Success")))]
 async fn purge_tenant(
     State(app): State<App>,
     caller: Caller,

@@ -6,6 +6,7 @@ pub mod broker;
 pub mod config;
 pub mod http;
 pub mod retry;
+pub mod server;
 pub mod service;
 pub mod supervise;
 pub mod telemetry;

@@ -1,6 +1,6 @@
 //! Text files as people save them.
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 /// A file that is in some legacy encoding.
 #[derive(Debug, thiserror::Error)]
@@ -12,12 +12,28 @@ pub struct NotUnicode {
 /// Reads UTF-8, or UTF-16 with its byte-order mark, and ends every line with `\n`.
 pub fn decode(bytes: &[u8]) -> Result<String, NotUnicode> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let (text, damaged) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    match text.lines().position(|line| line.contains('\0') || damaged && line.contains('\u{fffd}')) {
-        Some(index) => Err(NotUnicode { line: index + 1 }),
+    // A job file may be tens of megabytes, so only one copy is made.
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let length = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut text = String::with_capacity(length.expect("the bytes fit in memory"));
+    let (result, _) = decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true);
+    let text = if text.contains('\r') { with_unix_line_ends(text) } else { text };
+    match text.find('\0').or((result != DecoderResult::InputEmpty).then_some(text.len())) {
+        Some(offset) => Err(NotUnicode { line: text[..offset].matches('\n').count() + 1 }),
         None => Ok(text),
     }
+}
+
+fn with_unix_line_ends(text: String) -> String {
+    let (mut bytes, mut previous) = (text.into_bytes(), 0);
+    bytes.retain_mut(|byte| {
+        let ends_pair = (std::mem::replace(&mut previous, *byte), *byte) == (b'\r', b'\n');
+        if *byte == b'\r' {
+            *byte = b'\n';
+        }
+        !ends_pair
+    });
+    String::from_utf8(bytes).expect("only ASCII was changed")
 }
 
 /// At most `limit` characters of `text` on one line, for quoting someone else's words in ours.

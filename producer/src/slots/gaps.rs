@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_messages::{Priority, SeriesName};
+use paceline_messages::{Priority, SeriesName, Slot};
 use paceline_platform::{config::Series, retry};
 use paceline_store::{backfills::Backfill, leases, schedules::Progress};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::holes::{self, Hole};
+use super::holes::{self, Death};
 use crate::{Fleet, Result};
 
 /// A job published this recently may be in a worker's hands, where no queue depth shows it.
@@ -66,13 +66,13 @@ pub async fn find(fleet: &Fleet, series: &Series, from: Timestamp, to: Timestamp
     let now = fleet.store.now();
     let (range, next) = super::first_page(series.slot.slots(from, to.min(series.due_until(now))));
     let (holes, mut gaps) = (holes::find(&fleet.store, series, range).await?, Vec::new());
-    if !holes.is_empty() {
+    if !holes.slots.is_empty() {
         let outlook = Outlook::gather(fleet, series, now).await?;
-        for hole in holes {
-            let (from, to) = (hole.slot.start(), hole.slot.end());
+        for slot in holes.slots {
+            let state = outlook.judge(series, slot, holes.deaths.get(&slot));
             extend(
                 &mut gaps,
-                Gap { series: series.name.clone(), from, to, slots: 1, state: outlook.judge(series, &hole) },
+                Gap { series: series.name.clone(), from: slot.start(), to: slot.end(), slots: 1, state },
             );
         }
     }
@@ -126,12 +126,12 @@ impl Outlook {
         self.has_backlog || self.now < published_at + IN_HAND + self.retrying_for
     }
 
-    fn judge(&self, series: &Series, Hole { slot, letter }: &Hole) -> State {
+    fn judge(&self, series: &Series, slot: Slot, letter: Option<&Death>) -> State {
         let time = slot.start();
         let is_requested = |request: &Backfill| {
             (request.from..request.to).contains(&time)
                 && self.may_be_under_way(request.requested_at)
-                && letter.as_ref().is_none_or(|letter| letter.died_at < request.requested_at)
+                && letter.is_none_or(|letter| letter.died_at < request.requested_at)
         };
         let progress = self.progress.as_ref().filter(|progress| time >= progress.start);
         match (letter, progress) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use paceline_messages::{CorrelationId, correlation::Minter, headers};
 use paceline_platform::{http, text};
 use paceline_producer::catalog::TenantInfo;
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, header::RETRY_AFTER};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::Url;
 
@@ -15,6 +15,8 @@ use crate::{Usage, local_dev::LocalDev};
 
 /// Publishing a large file, or purging years of data, is one request.
 const PATIENCE: Duration = Duration::from_mins(30);
+/// How often a request is repeated when the API is too busy to begin on it.
+const RETRIES: usize = 10;
 
 pub struct Api {
     http: reqwest::Client,
@@ -82,7 +84,7 @@ impl Api {
         }
         let origin = self.url.origin().ascii_serialization();
         let unreachable = |error| anyhow!("cannot reach the API at {origin}: {}", http::describe(error));
-        let response = request.send().await.map_err(unreachable)?;
+        let response = send_until_admitted(request).await.map_err(unreachable)?;
         let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
         if status.is_success() {
             return serde_json::from_slice(&body)
@@ -100,4 +102,21 @@ impl Api {
             }
         })
     }
+}
+
+/// The API gives `Retry-After` only when it has done nothing, so any request can be repeated.
+async fn send_until_admitted(request: RequestBuilder) -> reqwest::Result<Response> {
+    for _ in 0..RETRIES {
+        let Some(attempt) = request.try_clone() else { break };
+        let response = attempt.send().await?;
+        let is_busy =
+            matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        let wait =
+            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u8>().ok());
+        match wait.filter(|_| is_busy) {
+            Some(seconds) => tokio::time::sleep(Duration::from_secs(seconds.into())).await,
+            None => return Ok(response),
+        }
+    }
+    request.send().await
 }

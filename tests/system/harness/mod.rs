@@ -18,6 +18,7 @@ mod calls;
 mod config;
 mod nginx;
 mod office;
+pub mod overload;
 mod port;
 mod process;
 mod rig;

@@ -11,9 +11,12 @@ use axum::{
 };
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::{Health, catalog, gauges};
+use crate::server;
 
+const MAX_CONNECTIONS: usize = 128;
 const SECONDS: &[f64] = &[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 3600.0];
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -59,7 +62,8 @@ pub fn serve(
             }
         };
         tokio::select! {
-            Err(error) = axum::serve(listener, routes) => tracing::error!(%error, "the metrics listener failed"),
+            // Probes are answered until the process ends, so this is never told to shut down.
+            () = server::serve(listener, routes, MAX_CONNECTIONS, CancellationToken::new()) => {}
             () = upkeep => {}
         }
     })

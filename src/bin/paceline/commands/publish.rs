@@ -249,7 +249,7 @@ impl Route {
                 .await
             }
             Self::Direct { fleet, .. } => {
-                job_file::publish(fleet, &file, None, dry_run).await.map_err(as_the_api_would)
+                job_file::publish(fleet, file, None, dry_run).await.map_err(as_the_api_would)
             }
         }
     }
