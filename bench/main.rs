@@ -5,6 +5,7 @@
 // A benchmark may well end when nobody reads its tables.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
 
+mod api;
 mod costs;
 #[path = "../tests/system/harness/mod.rs"]
 pub mod harness;
@@ -53,6 +54,8 @@ enum Benchmark {
     Isolation(isolation::Options),
     /// Listing rooms, the delay of a calendar change, and what a quiet room costs
     Rooms(rooms::Options),
+    /// The API's memory, and another tenant's reads, under overload
+    Api(api::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -70,5 +73,6 @@ async fn main() {
         Benchmark::Learn(options) => throttle::learn(options).await,
         Benchmark::Isolation(options) => isolation::run(options).await,
         Benchmark::Rooms(options) => rooms::run(options).await,
+        Benchmark::Api(options) => api::run(options).await,
     }
 }

@@ -115,6 +115,20 @@ async fn a_scheduler_that_cannot_publish_says_so_until_it_can() {
 }
 
 #[tokio::test]
+async fn a_config_that_is_cut_off_between_tenants_is_a_problem_until_it_is_saved_again() {
+    let rig = Rig::with_tenants(&["acme", "globex", "initech"]).await;
+    let _fleet = rig.start_fleet().await;
+    let whole = rig.config_text();
+    let cut = &whole[..whole.find("[tenants.globex").unwrap()];
+
+    rig.write("paceline.toml", cut);
+    complains(&rig, "seems to be cut off, which has stopped globex, initech").await;
+
+    rig.write("paceline.toml", format!("{cut}# Both have left."));
+    is_green(&rig).await;
+}
+
+#[tokio::test]
 async fn a_full_disk_is_named_as_one() {
     let rig = Rig::new().await;
     rig.add_tenant("acme");

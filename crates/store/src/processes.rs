@@ -179,12 +179,9 @@ impl Heart {
     }
 
     async fn beat(&mut self, mut report: Report) {
-        let broken_edit = self
-            .service
-            .config
-            .broken_edit()
-            .map(|error| format!("the edited config is not in use: {error}"));
-        report.problems.splice(..0, broken_edit.map(|message| Problem { tenant: None, message }));
+        report
+            .problems
+            .splice(..0, self.service.config.problem().map(|message| Problem { tenant: None, message }));
         let problems = report.problems.iter_mut().map(|problem| &mut problem.message);
         for long in problems.chain(report.circuits.iter_mut().map(|circuit| &mut circuit.cause)) {
             *long = text::excerpt(long, LONGEST_TEXT);

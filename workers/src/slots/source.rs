@@ -1,6 +1,9 @@
 //! One tenant's metric API, with its secrets resolved.
 
-use std::{collections::{BTreeMap, BTreeSet}, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use paceline_messages::{SeriesName, Slot, UpstreamName};

@@ -27,7 +27,7 @@ const DEFERRED: &[&str] = &[
 ];
 
 /// The keys that name a file. Like `${file:PATH}`, it is relative to the file that names it, and is watched.
-const FILES: &[&str] = &["tenants.*.upstreams.*.ca_file"];
+const FILES: &[&str] = &["broker.ca_file", "tenants.*.upstreams.*.ca_file"];
 
 /// Parses `text`, the contents of `path`, and adds the secret files that it names to `files`.
 pub fn parse<T: DeserializeOwned>(

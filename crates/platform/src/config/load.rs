@@ -50,6 +50,8 @@ struct IncludedFile {
 pub(super) struct Inputs {
     pub files: Vec<PathBuf>,
     pub patterns: Vec<String>,
+    /// What each TOML file held.
+    pub texts: BTreeMap<PathBuf, String>,
 }
 
 pub fn load(source: &Source) -> Result<Config, ConfigError> {
@@ -79,12 +81,12 @@ fn read(path: &Path, inputs: &mut Inputs) -> Result<String, ConfigError> {
             ConfigError::new("the file is empty; if that is meant, put a comment in it").at(path.display())
         );
     }
+    inputs.texts.insert(path.to_owned(), text.clone());
     Ok(text)
 }
 
 fn assemble(path: &Path, text: &str, inputs: &mut Inputs) -> Result<Config, ConfigError> {
-    let mut main: MainFile = document::parse(path, text, &mut inputs.files)?;
-    main.broker.ca_file = main.broker.ca_file.map(|file| path.parent().unwrap_or(Path::new("")).join(file));
+    let main: MainFile = document::parse(path, text, &mut inputs.files)?;
     let mut tenants = BTreeMap::new();
     add_tenants(&mut tenants, main.tenants, path)?;
     for path in included(path, &main.include, inputs)? {

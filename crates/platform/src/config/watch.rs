@@ -15,6 +15,7 @@ use super::{
     Config, ConfigError, Source,
     load::{Inputs, load_noting, matches},
 };
+use crate::text;
 
 const POLL: Duration = Duration::from_secs(2);
 /// A changed file must stay the same for this long, or we might load half of a save.
@@ -26,22 +27,22 @@ pub struct Watched(watch::Receiver<State>);
 
 struct State {
     config: Arc<Config>,
-    broken_edit: Option<ConfigError>,
+    problem: Option<String>,
 }
 
 impl Watched {
     /// A config that never changes.
     pub fn fixed(config: Config) -> Self {
-        Self(watch::channel(State { config: Arc::new(config), broken_edit: None }).1)
+        Self(watch::channel(State { config: Arc::new(config), problem: None }).1)
     }
 
     pub fn current(&self) -> Arc<Config> {
         self.0.borrow().config.clone()
     }
 
-    /// What is wrong with the files on disk, if they are newer than the config in use.
-    pub fn broken_edit(&self) -> Option<ConfigError> {
-        self.0.borrow().broken_edit.clone()
+    /// What is wrong with the latest edit of the files.
+    pub fn problem(&self) -> Option<String> {
+        self.0.borrow().problem.clone()
     }
 
     /// Waits until the config, or a secret file that it names, has changed.
@@ -56,7 +57,7 @@ impl Watched {
         let adjusted = move |source: &Self| {
             let mut config = Config::clone(&source.current());
             adjust(&mut config);
-            State { config: Arc::new(config), broken_edit: source.broken_edit() }
+            State { config: Arc::new(config), problem: source.problem() }
         };
         let (sender, receiver) = watch::channel(adjusted(&self));
         tokio::spawn(async move {
@@ -70,7 +71,7 @@ impl Watched {
 pub fn watch(source: Source) -> Result<Watched, ConfigError> {
     let mut inputs = Inputs::default();
     let config = Arc::new(load_noting(&source, &mut inputs)?);
-    let (sender, receiver) = watch::channel(State { config, broken_edit: None });
+    let (sender, receiver) = watch::channel(State { config, problem: None });
     let seen = fingerprint(&inputs).unwrap_or_default();
     let mut files = Files { source, inputs, seen };
     std::thread::spawn(move || {
@@ -82,8 +83,8 @@ pub fn watch(source: Source) -> Result<Watched, ConfigError> {
                 tracing::warn!("cannot look for edits of the config, since too many files are open");
             }
             was_starved = polled.is_err();
-            if let Ok(Some(loaded)) = polled {
-                sender.send_modify(|state| state.update(loaded));
+            if let Ok(Some(edit)) = polled {
+                sender.send_modify(|state| state.update(edit));
             }
         }
     });
@@ -96,12 +97,18 @@ struct Files {
     seen: BTreeMap<PathBuf, u64>,
 }
 
+struct Edit {
+    loaded: Result<Config, ConfigError>,
+    /// A file that has only lost its end, as after a copy that was interrupted.
+    shortened: Option<PathBuf>,
+}
+
 /// A file could not be opened for lack of descriptors, which says nothing about the file.
 struct OutOfDescriptors;
 
 impl Files {
     /// Loads the files if they have changed. After an error nothing is taken as seen, so the next poll tries again.
-    fn poll(&mut self) -> Result<Option<Result<Config, ConfigError>>, OutOfDescriptors> {
+    fn poll(&mut self) -> Result<Option<Edit>, OutOfDescriptors> {
         let changed = fingerprint(&self.inputs)?;
         if changed == self.seen {
             return Ok(None);
@@ -115,8 +122,12 @@ impl Files {
         // What was hashed before the load keeps that hash, so an edit during it is seen next time.
         self.seen = fingerprint(&inputs)?;
         self.seen.iter_mut().for_each(|(path, hash)| *hash = *changed.get(path).unwrap_or(hash));
+        let shortened = inputs.texts.iter().find(|(path, new)| {
+            self.inputs.texts.get(*path).is_some_and(|old| old != *new && old.starts_with(*new))
+        });
+        let shortened = shortened.map(|(path, _)| path.clone());
         self.inputs = inputs;
-        Ok(Some(loaded))
+        Ok(Some(Edit { loaded, shortened }))
     }
 }
 
@@ -131,8 +142,8 @@ fn unless_starved<T, E: ToString>(result: Result<T, E>) -> Result<Result<T, E>, 
 }
 
 impl State {
-    fn update(&mut self, loaded: Result<Config, ConfigError>) {
-        self.broken_edit = loaded.as_ref().err().cloned();
+    fn update(&mut self, Edit { loaded, shortened }: Edit) {
+        self.problem = loaded.as_ref().err().map(|error| format!("the edited config is not in use: {error}"));
         match loaded {
             Ok(new) => {
                 let old = &self.config;
@@ -141,6 +152,20 @@ impl State {
                         "changes to [broker], [store] and api.listen take effect at the next restart"
                     );
                 }
+                let gone = old.tenants.keys().filter(|tenant| !new.tenants.contains_key(*tenant));
+                let gone: Vec<_> = gone.map(ToString::to_string).collect();
+                let names = text::excerpt(&gone.join(", "), 200);
+                if !gone.is_empty() {
+                    tracing::warn!("no longer collecting for {names}, which the config has lost");
+                }
+                // Deleting a file's last tenant looks the same as a cut, and is too common to be flagged.
+                self.problem = shortened.filter(|_| gone.len() > 1).map(|path| {
+                    format!(
+                        "{} seems to be cut off, which has stopped {names}; if that is meant, save it with a \
+                         comment at its end",
+                        path.display()
+                    )
+                });
                 tracing::info!(tenants = new.tenants.len(), "reloaded the config");
                 self.config = Arc::new(new);
             }
