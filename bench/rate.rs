@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use clap::ValueEnum;
-use paceline_platform::config::Rate;
+use paceline_config::Rate;
 
-use crate::harness::*;
-use crate::report::{millis, row, table};
+use crate::{
+    harness::*,
+    report::{millis, row, table},
+};
 
 #[derive(clap::Args)]
 pub struct Options {

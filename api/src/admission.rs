@@ -102,7 +102,7 @@ pub async fn admit(
     let is_heavy = request.method() == Method::POST || route.as_str().contains("/series/");
     let deadline = Instant::now() + QUEUE_TIMEOUT;
     let permit = app.capacity.acquire(&caller.share, if is_heavy { HEAVY } else { LIGHT }, deadline).await?;
-    if caller.require(&[]).is_err() {
+    if caller.require_operator().is_err() {
         DefaultBodyLimit::max(SMALL_BODY).apply(&mut request);
     }
     request.extensions_mut().insert(caller);

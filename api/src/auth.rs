@@ -2,25 +2,38 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use async_trait::async_trait;
 use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
 };
-use paceline_messages::TenantId;
-use paceline_platform::config::{Config, Role, Secret, Tenant, Watched};
+use paceline_config::{Config, Role, Secret, Tenant, Watched};
+use paceline_messages::{RoomAddress, TenantId};
 use paceline_producer::catalog;
 use paceline_store::processes::Problem;
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
-use crate::{
-    App,
-    admission::Share,
-    entra::{Refusal, User},
-    error::ApiError,
-};
+use crate::{App, admission::Share, error::ApiError};
 
-/// The holder of a configured token, or a person signed in to Outlook.
+/// A person who has signed in somewhere else.
+#[derive(Debug, Clone)]
+pub struct User {
+    pub tenant: TenantId,
+    /// The issuer's ID for the person, which is never given to anyone else.
+    pub id: String,
+    /// The sign-in name, if the token has one.
+    pub address: Option<RoomAddress>,
+}
+
+/// Checks a token that is not among the configured ones.
+#[async_trait]
+pub trait SignIn: Send + Sync {
+    /// `None` if the token is not one of this issuer's.
+    async fn verify(&self, config: &Config, token: &str) -> Result<Option<User>, ApiError>;
+}
+
+/// The holder of a configured token, or a person who has signed in.
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub role: Role,
@@ -33,6 +46,10 @@ pub struct Caller {
 }
 
 impl Caller {
+    pub fn require_operator(&self) -> Result<(), ApiError> {
+        self.require(&[])
+    }
+
     /// Passes an operator, and any of `roles`.
     pub fn require(&self, roles: &[Role]) -> Result<(), ApiError> {
         if self.role == Role::Operator || roles.contains(&self.role) {
@@ -70,11 +87,7 @@ impl FromRequestParts<App> for Caller {
         if let Some(caller) = app.tokens.find(token) {
             return Ok(caller);
         }
-        let user =
-            app.entra.verify(&app.fleet.config.current(), token).await.map_err(|refusal| match refusal {
-                Refusal::NoKeys(_) => ApiError::new(StatusCode::SERVICE_UNAVAILABLE, refusal),
-                Refusal::Unknown | Refusal::Invalid(_) => ApiError::new(StatusCode::UNAUTHORIZED, refusal),
-            })?;
+        let user = app.tokens.sign_in(token).await?;
         let share = app.tokens.shares_of_people.lock().entry(user.tenant.clone()).or_default().clone();
         Ok(Self { role: Role::Link, scope: Some(user.tenant.clone()), user: Some(user), share })
     }
@@ -93,6 +106,7 @@ fn bearer(headers: &HeaderMap) -> Result<&str, ApiError> {
 /// The configured tokens, resolved again whenever the config is reloaded.
 pub struct Tokens {
     config: Watched,
+    sign_ins: Vec<Arc<dyn SignIn>>,
     resolved: Mutex<Arc<Resolved>>,
     shares_of_people: Mutex<HashMap<TenantId, Arc<Share>>>,
 }
@@ -104,10 +118,11 @@ struct Resolved {
 }
 
 impl Tokens {
-    pub fn new(config: Watched) -> Self {
+    pub fn new(config: Watched, sign_ins: Vec<Arc<dyn SignIn>>) -> Self {
         Self {
             resolved: Mutex::new(resolve(config.current(), &[])),
             config,
+            sign_ins,
             shares_of_people: Mutex::default(),
         }
     }
@@ -116,6 +131,15 @@ impl Tokens {
         let is_it =
             |(secret, _): &&(Secret, Caller)| bool::from(secret.expose().as_bytes().ct_eq(token.as_bytes()));
         self.current().callers.iter().find(is_it).map(|(_, caller)| caller.clone())
+    }
+
+    async fn sign_in(&self, token: &str) -> Result<User, ApiError> {
+        for issuer in &self.sign_ins {
+            if let Some(user) = issuer.verify(&self.config.current(), token).await? {
+                return Ok(user);
+            }
+        }
+        Err(ApiError::new(StatusCode::UNAUTHORIZED, "the token is not known"))
     }
 
     pub fn problems(&self) -> Vec<Problem> {

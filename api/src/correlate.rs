@@ -2,22 +2,26 @@
 
 use axum::{
     Json,
-    extract::{MatchedPath, Request},
+    extract::{MatchedPath, Request, State},
     http::{HeaderValue, Method},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use paceline_env::Env;
 use paceline_messages::{CorrelationId, correlation, headers};
-use paceline_platform::telemetry::{Span, SpanKind, context};
+use paceline_telemetry::{Span, SpanKind};
 use serde::Serialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-pub async fn correlate(request: Request, next: Next) -> Response {
-    let accepted = CorrelationId::from_headers(request.headers());
-    let traceparent =
-        request.headers().get(headers::TRACEPARENT).and_then(|value| value.to_str().ok()).map(str::to_owned);
-    let id = HeaderValue::from_str(accepted.id.as_str());
+tokio::task_local! {
+    /// What an error in answering the current request is known by, in the reply and the log.
+    pub(crate) static ERROR_ID: u32;
+}
+
+pub(crate) async fn correlate(State(env): State<Env>, request: Request, next: Next) -> Response {
+    let [offered, traceparent] = [headers::CORRELATION_ID, headers::TRACEPARENT]
+        .map(|name| Some(String::from_utf8_lossy(request.headers().get(name)?.as_bytes()).into_owned()));
     let (method, route) = (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
     // The route's pattern stands in for the path, which may hold names and IDs.
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
@@ -29,7 +33,7 @@ pub async fn correlate(request: Request, next: Next) -> Response {
     };
     let serve = async {
         let started = Instant::now();
-        let response = next.run(request).await;
+        let mut response = ERROR_ID.scope(env.random() as u32, next.run(request)).await;
         let status = response.status().as_u16();
         span.set_http_status(status);
         if response.status().is_server_error() {
@@ -41,13 +45,12 @@ pub async fn correlate(request: Request, next: Next) -> Response {
             Method::GET | Method::HEAD => tracing::debug!(%method, route, status, "answered"),
             _ => tracing::info!(%method, route, status, "answered"),
         }
+        if let Ok(id) = HeaderValue::from_str(env.correlation_id().as_str()) {
+            response.headers_mut().insert(headers::CORRELATION_ID, id);
+        }
         response
     };
-    let mut response = span.clone().around(context::enter(accepted, traceparent.as_deref(), serve)).await;
-    if let Ok(id) = id {
-        response.headers_mut().insert(headers::CORRELATION_ID, id);
-    }
-    response
+    span.clone().around(env.enter(offered.as_deref(), traceparent.as_deref(), serve)).await
 }
 
 /// A JSON reply with the request's `correlation_id` beside its own fields.

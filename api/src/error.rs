@@ -12,7 +12,7 @@ use paceline_store::StoreError;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::correlate::Reply;
+use crate::correlate::{ERROR_ID, Reply};
 
 pub type ApiResult<T> = Result<Reply<T>, ApiError>;
 
@@ -71,7 +71,7 @@ impl From<StoreError> for ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let Self { status, message, is_busy } = self;
-        let error_id = format!("{:08X}", uuid::Uuid::new_v4().as_fields().0);
+        let error_id = format!("{:08X}", ERROR_ID.try_get().unwrap_or_default());
         match status.is_server_error() && !is_busy {
             true => tracing::error!(error_id, status = status.as_u16(), "{message}"),
             false => tracing::info!(error_id, status = status.as_u16(), "{message}"),

@@ -2,10 +2,13 @@
 
 use axum::{
     Router,
+    extract::State,
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
     routing::get,
 };
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use rust_embed::{Embed, EmbeddedFile};
 
 use crate::{App, error::ApiError, extract::Path};
 
@@ -16,30 +19,41 @@ const STRICT: HeaderValue = HeaderValue::from_static(
      require-trusted-types-for 'script'; trusted-types 'none'",
 );
 
-struct File {
-    /// Its path under `web/`.
-    name: &'static str,
-    etag: &'static str,
-    bytes: &'static [u8],
+/// Finds a file by its path under a `web/` folder.
+pub type Files = fn(&str) -> Option<EmbeddedFile>;
+
+#[derive(Embed)]
+#[folder = "web"]
+struct Console;
+
+/// The console's files, and those of each kind of job.
+pub struct Pages(Vec<Files>);
+
+impl Pages {
+    pub(crate) fn new(of_kinds: impl Iterator<Item = Files>) -> Self {
+        Self(of_kinds.chain([Console::get as Files]).collect())
+    }
 }
 
-static FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/web.rs"));
-
-pub fn routes() -> Router<App> {
+pub(crate) fn routes() -> Router<App> {
     Router::new()
-        .route("/", get(async |request: HeaderMap| serve("console/index.html", &request)))
-        .route("/board/{tenant}", get(async |request: HeaderMap| serve("board/index.html", &request)))
+        .route("/", get(async |State(app), request: HeaderMap| serve(&app, "console/index.html", &request)))
         .route("/web/{*name}", get(asset))
 }
 
 /// A page is served only at its own address, where it gets its own policy.
-async fn asset(Path(name): Path<String>, request: HeaderMap) -> Result<Response, ApiError> {
-    if name.ends_with(".html") { Err(no_such_file()) } else { serve(&name, &request) }
+async fn asset(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    request: HeaderMap,
+) -> Result<Response, ApiError> {
+    if name.ends_with(".html") { Err(no_such_file()) } else { serve(&app, &name, &request) }
 }
 
 /// Answers with an embedded file under the strict policy, or with 304 if the browser has it already.
-fn serve(name: &str, request: &HeaderMap) -> Result<Response, ApiError> {
-    let file = FILES.iter().find(|file| file.name == name).ok_or_else(no_such_file)?;
+pub fn serve(app: &App, name: &str, request: &HeaderMap) -> Result<Response, ApiError> {
+    let file = app.pages.0.iter().find_map(|files| files(name)).ok_or_else(no_such_file)?;
+    let etag = format!("\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(&file.metadata.sha256_hash()[..12]));
     let content_type = content_type(name).ok_or_else(no_such_file)?;
     // Always revalidated, so that an upgrade never leaves a page with modules of two versions. But Office
     // shows an icon of its own in place of one that it may not keep.
@@ -47,15 +61,14 @@ fn serve(name: &str, request: &HeaderMap) -> Result<Response, ApiError> {
     let headers = [
         (header::CONTENT_SECURITY_POLICY, STRICT),
         (header::CONTENT_TYPE, HeaderValue::from_static(content_type)),
-        (header::ETAG, HeaderValue::from_static(file.etag)),
         (header::CACHE_CONTROL, HeaderValue::from_static(caching)),
         (header::REFERRER_POLICY, HeaderValue::from_static("no-referrer")),
         (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
     ];
     let mut held = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
-    Ok(match held.any(|tags| tags.contains(file.etag)) {
-        true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-        false => (headers, file.bytes).into_response(),
+    Ok(match held.any(|tags| tags.contains(&etag)) {
+        true => (StatusCode::NOT_MODIFIED, headers, [(header::ETAG, etag)]).into_response(),
+        false => (headers, [(header::ETAG, etag)], file.data).into_response(),
     })
 }
 

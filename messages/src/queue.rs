@@ -18,6 +18,14 @@ pub enum Lane {
 }
 
 impl Lane {
+    /// The name of its kind of job, such as `slots`.
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Slots(_) => "slots",
+            Self::Rooms => "rooms",
+        }
+    }
+
     /// The lane's queues: every lane has a live one, and slots have a backfill one too.
     pub fn queues(&self, tenant: &TenantId) -> Vec<Queue> {
         match self {

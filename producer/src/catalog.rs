@@ -2,12 +2,14 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use paceline_messages::{Lane, SeriesName, TenantId};
-use paceline_platform::config::{Config, Series, Tenant};
+use paceline_config::{Config, Tenant};
+use paceline_messages::{Lane, TenantId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Result};
+use crate::{Error, Kinds, Result};
+
+pub use crate::kind::SeriesInfo;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct TenantInfo {
@@ -20,16 +22,6 @@ pub struct TenantInfo {
     pub series: Vec<SeriesInfo>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct SeriesInfo {
-    #[schema(value_type = String)]
-    pub series: SeriesName,
-    #[schema(value_type = String)]
-    pub lane: Lane,
-    pub slot_seconds: u32,
-    pub settle_seconds: f64,
-}
-
 /// The tenants that `scope` covers: one, or with `None` all of them.
 pub fn in_scope<'a>(
     config: &'a Config,
@@ -38,28 +30,18 @@ pub fn in_scope<'a>(
     config.tenants.values().filter(move |tenant| scope.is_none_or(|only| *only == tenant.id))
 }
 
-pub fn list(config: &Config, scope: Option<&TenantId>) -> Vec<TenantInfo> {
-    let series = |series: &Series| SeriesInfo {
-        series: series.name.clone(),
-        lane: series.lane(),
-        slot_seconds: series.slot.as_secs(),
-        settle_seconds: series.settle.as_secs_f64(),
-    };
+pub fn list(config: &Config, kinds: &Kinds, scope: Option<&TenantId>) -> Vec<TenantInfo> {
     let tenant = |tenant: &Arc<Tenant>| TenantInfo {
         tenant: tenant.id.clone(),
         time_zone: tenant.time_zone.iana_name().unwrap_or("UTC").into(),
-        lanes: tenant.lanes().map(|(lane, _)| lane).collect(),
-        series: tenant.series.values().map(series).collect(),
+        lanes: tenant.lanes.keys().cloned().collect(),
+        series: kinds.iter().flat_map(|kind| kind.series(tenant)).collect(),
     };
     in_scope(config, scope).map(tenant).collect()
 }
 
 pub fn tenant(config: &Config, id: &TenantId) -> Result<Arc<Tenant>> {
     config.tenants.get(id).cloned().ok_or_else(|| Error::NotFound(format!("there is no tenant {id}")))
-}
-
-pub fn series<'a>(tenant: &'a Tenant, name: &SeriesName) -> Result<&'a Series> {
-    tenant.series.get(name).ok_or_else(|| not_among(&tenant.id, "series", name, tenant.series.keys()))
 }
 
 /// The error for a name that is none of a tenant's.

@@ -1,6 +1,6 @@
 //! Why an operation failed, in the kinds that the API and the CLI answer differently.
 
-use paceline_platform::broker::BrokerError;
+use paceline_broker::BrokerError;
 use paceline_store::StoreError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,4 +19,10 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error(transparent)]
     Broker(#[from] BrokerError),
+}
+
+impl Error {
+    pub fn invalid(error: impl ToString) -> Self {
+        Self::Invalid(error.to_string())
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use paceline_config::Config;
 use paceline_messages::Queue;
-use paceline_platform::config::Config;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -19,8 +19,7 @@ impl Estimate {
     pub fn add(&mut self, config: &Config, queue: &Queue, calls: usize) {
         self.calls += calls as u64;
         if let Queue::Work { tenant, lane, .. } = queue
-            && let Some((_, budget)) =
-                config.tenants.get(tenant).and_then(|tenant| tenant.lanes().find(|(other, _)| other == lane))
+            && let Some(budget) = config.tenants.get(tenant).and_then(|tenant| tenant.lanes.get(lane))
             && let Some(rate) = budget.rate
         {
             *self.seconds.entry(budget.name.clone()).or_default() += calls as f64 / rate.per_second();

@@ -1,12 +1,14 @@
 //! Pausing and resuming lanes, and cancelling their backfill.
 
+use paceline_config::{Budget, Tenant};
 use paceline_messages::{Lane, Priority};
-use paceline_platform::config::{Budget, Tenant};
-use paceline_store::{budgets, lanes};
+use paceline_service::Fleet;
+use paceline_store::lanes;
+use paceline_workers::pacing::budgets;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Fleet, Result, catalog};
+use crate::{Error, Kinds, Result, catalog};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -41,7 +43,7 @@ pub async fn set_paused(
     for (lane, budget) in chosen.iter().filter(|_| !request.dry_run) {
         fleet.store.set_paused(&tenant.id, lane, paused).await?;
         if request.lift_throttle && !paused {
-            fleet.store.lift_throttle(budgets::key(&tenant.id, budget), None).await?;
+            budgets::lift_throttle(&fleet.store, budgets::key(&tenant.id, budget), None).await?;
             hint(fleet, &budgets::topic(budget)).await;
         }
         announce(fleet, tenant, lane, if paused { "pause" } else { "resume" }).await;
@@ -49,13 +51,18 @@ pub async fn set_paused(
     Ok(Steered { lanes: chosen.into_iter().map(|(lane, _)| lane).collect() })
 }
 
-pub async fn cancel(fleet: &Fleet, tenant: &Tenant, request: &LaneRequest) -> Result<Cancelled> {
-    if request.lane == Some(Lane::Rooms) {
-        return Err(Error::Invalid("the rooms lane has no backfill to cancel".into()));
+pub async fn cancel(
+    fleet: &Fleet,
+    kinds: &Kinds,
+    tenant: &Tenant,
+    request: &LaneRequest,
+) -> Result<Cancelled> {
+    let has_backfill = |lane: &Lane| lane.queues(&tenant.id).len() > 1;
+    if let Some(lane) = request.lane.as_ref().filter(|lane| !has_backfill(lane)) {
+        return Err(Error::Invalid(format!("the {lane} lane has no backfill to cancel")));
     }
     let mut dropped = 0;
-    for (lane, _) in choose(tenant, request)? {
-        let Lane::Slots(upstream) = &lane else { continue };
+    for (lane, _) in choose(tenant, request)?.into_iter().filter(|(lane, _)| has_backfill(lane)) {
         let queue = lane.queue(&tenant.id, Priority::Backfill);
         if request.dry_run {
             dropped += fleet.broker.depth(&queue).await?.ready;
@@ -64,19 +71,20 @@ pub async fn cancel(fleet: &Fleet, tenant: &Tenant, request: &LaneRequest) -> Re
         dropped += fleet.broker.purge(&queue).await?;
         fleet.store.cancel_backfill(&tenant.id, &lane).await?;
         announce(fleet, tenant, &lane, "cancel the waiting backfill").await;
-        for series in tenant.series_of(upstream) {
-            fleet.store.forget_backfills(&tenant.id, &series.name).await?;
+        for kind in kinds.iter() {
+            kind.cancel(&fleet.store, tenant, &lane).await?;
         }
     }
     Ok(Cancelled { dropped })
 }
 
 fn choose<'a>(tenant: &'a Tenant, request: &LaneRequest) -> Result<Vec<(Lane, &'a Budget)>> {
-    let chosen: Vec<_> =
-        tenant.lanes().filter(|(lane, _)| request.lane.as_ref().is_none_or(|only| only == lane)).collect();
+    let chosen =
+        tenant.lanes.iter().filter(|(lane, _)| request.lane.as_ref().is_none_or(|only| only == *lane));
+    let chosen: Vec<_> = chosen.map(|(lane, budget)| (lane.clone(), budget)).collect();
     match &request.lane {
         Some(lane) if chosen.is_empty() => {
-            Err(catalog::not_among(&tenant.id, "lane", lane, tenant.lanes().map(|(lane, _)| lane)))
+            Err(catalog::not_among(&tenant.id, "lane", lane, tenant.lanes.keys()))
         }
         _ => Ok(chosen),
     }

@@ -1,6 +1,7 @@
-//! Everything that makes jobs: the [`scheduler`], and what operators do through the API or the CLI.
+//! The engine that makes jobs: the [`scheduler`], and what operators do through the API or the CLI.
 //!
-//! Each operation is a function of a [`Fleet`]. Its request and reply types are the API's too.
+//! It knows no kind of job, and asks each registered [`Kind`] for whatever differs between them. The request and
+//! reply types of its operations are the API's too.
 //!
 //! This crate is internal. Its API may change in any release.
 
@@ -9,14 +10,16 @@ pub mod dead;
 mod error;
 mod estimate;
 pub mod job_file;
+mod kind;
 pub mod lanes;
 pub mod purge;
-pub mod rooms;
 pub mod scheduler;
-pub mod slots;
 pub mod status;
+mod term;
 pub mod trace;
 
 pub use error::{Error, Result};
 pub use estimate::Estimate;
-pub use paceline_store::Fleet;
+pub use job_file::TRACED_UP_TO;
+pub use kind::{Health, Kind, Kinds, Purge, Routed};
+pub use term::Term;

@@ -1,11 +1,12 @@
 //! Removes what a tenant has left behind.
 
 use paceline_messages::{Lane, Queue, TenantId};
+use paceline_service::Fleet;
 use paceline_store::state::Key;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Fleet, Result};
+use crate::{Error, Kinds, Purge, Result};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -29,7 +30,12 @@ pub struct Purged {
 }
 
 /// It can be run again if it is interrupted: the inventory that guides it goes last.
-pub async fn purge(fleet: &Fleet, tenant: &TenantId, request: &PurgeRequest) -> Result<Purged> {
+pub async fn purge(
+    fleet: &Fleet,
+    kinds: &Kinds,
+    tenant: &TenantId,
+    request: &PurgeRequest,
+) -> Result<Purged> {
     let (config, store) = (fleet.config.current(), &fleet.store);
     if config.tenants.contains_key(tenant) {
         return Err(Error::Conflict(format!(
@@ -42,13 +48,8 @@ pub async fn purge(fleet: &Fleet, tenant: &TenantId, request: &PurgeRequest) -> 
         .ok_or_else(|| Error::NotFound(format!("nothing is stored for tenant {tenant}")))?;
     let lanes = inventory.lanes.iter().filter_map(|lane| lane.parse::<Lane>().ok());
     // A renamed tenant may have taken its metric names along.
-    let is_in_use = |metric: &String| {
-        config
-            .tenants
-            .values()
-            .flat_map(|tenant| tenant.series.values())
-            .any(|series| series.metric_name == *metric)
-    };
+    let is_in_use =
+        |metric: &String| config.tenants.values().any(|tenant| tenant.metric_names.contains(metric));
     let (deleted, kept): (Vec<_>, Vec<_>) =
         inventory.metrics.into_iter().partition(|metric| request.data && !is_in_use(metric));
     let mut purged = Purged {
@@ -70,21 +71,13 @@ pub async fn purge(fleet: &Fleet, tenant: &TenantId, request: &PurgeRequest) -> 
         purged.jobs += fleet.broker.delete(queue).await?;
     }
     purged.dead_letters = store.delete_dead_letters(tenant).await?;
-    // The values go before the schedule, which may be the only record of their width.
-    for metric in &purged.metrics {
-        purged.points += store.delete_points(metric).await?;
-        store.unpin_width(metric).await?;
+    let mut purge =
+        Purge { tenant, deleted_metrics: &purged.metrics, kept_metrics: &kept, records: 0, points: 0 };
+    for kind in kinds.iter() {
+        kind.purge(store, &mut purge).await?;
     }
-    for metric in &kept {
-        match store.keep_width(tenant, metric).await {
-            // Purging is also the way to be rid of a record that cannot be read.
-            Err(error) if !error.is_transient() => {
-                tracing::warn!(metric, %error, "its slot width is unknown")
-            }
-            result => result?,
-        }
-    }
-    purged.records = store.purge_rooms(tenant).await? + store.delete_all(Key::of_tenant(tenant, "")).await?;
+    (purged.points, purged.records) = (purge.points, purge.records);
+    purged.records += store.delete_all(Key::of_tenant(tenant, "")).await?;
     if request.data {
         store.delete_inventory(tenant).await?;
     }

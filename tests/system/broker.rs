@@ -5,12 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use paceline_broker::{Broker, Delivery, Depth, Hint, Message, Rabbit};
+use paceline_config::{self as config, Template};
 use paceline_embedded::InProcessBroker;
 use paceline_messages::{Headers, Queue};
-use paceline_platform::{
-    broker::{Broker, Delivery, Depth, Hint, Message, Rabbit},
-    config::{self, Template},
-};
 use tokio::{sync::mpsc, time::timeout};
 
 use crate::harness::{PATIENCE, Rig, eventually};

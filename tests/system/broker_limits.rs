@@ -1,8 +1,8 @@
 //! The fleet works within Amazon MQ's default limit of ten consumers on a channel.
 
+use paceline_broker::{Broker as _, Message, Rabbit};
+use paceline_config::{self as config, Template};
 use paceline_messages::{Headers, Queue};
-use paceline_platform::broker::{Broker as _, Message, Rabbit};
-use paceline_platform::config::{self, Template};
 use tokio::sync::mpsc;
 
 use crate::harness::*;

@@ -219,7 +219,7 @@ async fn nothing_counts_as_published_during_a_memory_alarm_and_consumers_drain_o
     amqp.publish_slots("globex", slots(20)).await;
 
     broker.ctl(&["set_vm_memory_high_watermark", "0"]).await;
-    scheduler.logs("the watermark waits").await;
+    scheduler.logs("cannot publish to slots.").await;
     let _worker = rig.start(Program::SlotWorker).await;
     rig.stored("globex", 20).await;
 

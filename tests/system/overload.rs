@@ -99,7 +99,8 @@ async fn the_largest_job_files_are_read_in_bounded_memory() {
         assert!(reply.status == 400 && reply.text.contains(says), "{reply:?}");
     }
 
-    let line = format!("{}\n", slot_job("a", slot(0)));
+    // Padded, since a debug build needs minutes for the most jobs that fit. The benchmark sends those.
+    let line = format!("{:1000}\n", slot_job("a", slot(0)).to_string());
     let file = largest_file("", &line, "");
     let (replies, _) = api.beside_reads(join_all((0..3).map(|_| try_dry_run(&api, file.clone())))).await;
 

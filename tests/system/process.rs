@@ -1,7 +1,5 @@
 //! What a process does with the pipes and the limits that it is given.
 
-use tokio::net::TcpStream;
-
 use crate::harness::*;
 
 /// Opens descriptor 4 on a pipe whose reader has gone already, which `| head` would leave to chance.
@@ -92,23 +90,21 @@ async fn the_limit_on_open_files_is_raised_and_running_out_is_no_broken_edit() {
     const HARD_LIMIT: usize = 200;
     let rig = Rig::with_tenants(&["acme"]).await;
     let limits = format!("ulimit -S -n 64; ulimit -H -n {HARD_LIMIT}");
-    let (worker, port) = service_after(&rig, &limits, Program::SlotWorker).await;
-    let connect = async |count| {
-        let mut connections = Vec::new();
-        for _ in 0..count {
-            connections.push(TcpStream::connect(port.address()).await.unwrap());
-        }
-        connections
+    let (worker, _port) = service_after(&rig, &limits, Program::SlotWorker).await;
+    let prlimit = async |arguments: &[&str]| {
+        let mut command = tokio::process::Command::new("prlimit");
+        let output =
+            command.args(["--pid", &worker.id().to_string()]).args(arguments).output().await.unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     };
+    assert_eq!(prlimit(&["--nofile", "--output=SOFT", "--noheadings"]).await.trim(), HARD_LIMIT.to_string());
 
-    let some = connect(HARD_LIMIT / 2).await;
-    let ready = http().get(format!("{}/readyz", port.url())).send().await.unwrap();
-    assert!(ready.status().is_success(), "it serves with more connections than the soft limit allowed");
-
-    let too_many = connect(HARD_LIMIT / 2 + 10).await;
+    // The listeners cap their connections below the limit, so only lowering it makes the process run out.
+    prlimit(&["--nofile=3:"]).await;
     worker.logs("too many files are open").await;
     rig.add_tenant("globex");
-    drop((some, too_many));
+    prlimit(&[&format!("--nofile={HARD_LIMIT}:")]).await;
     worker.logs("reloaded the config").await;
     assert!(!worker.log().contains("config is broken"), "{}", worker.log());
 }

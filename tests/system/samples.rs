@@ -3,20 +3,24 @@
 //! The store's own tests check that every field of every record survives. These check that the fleet works
 //! with them. Run with `PACELINE_TEST_SAMPLE=tests/samples/<version>` to take the sample of a new release.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
-use lapin::{BasicProperties, types::AMQPValue, types::FieldTable};
+use lapin::{
+    BasicProperties,
+    types::{AMQPValue, FieldTable},
+};
 use paceline_messages::{Job, codec};
+use paceline_rooms::records::links::Link;
 use paceline_simulator::graph::Fault;
-use paceline_store::links::Link;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::harness::*;
-use crate::holes::seconds_ago;
+use crate::{harness::*, holes::seconds_ago};
 
 const TABLES: [(&str, &str); 2] = [(STATE_TABLE, "state.jsonl"), (METRICS_TABLE, "metrics.jsonl")];
 const MESSAGES: &str = "messages.jsonl";
@@ -124,34 +128,39 @@ async fn every_record_is_found_under_its_key() {
             item.as_object_mut().unwrap().remove("expires");
             rig.store.call("PutItem", json!({"TableName": STATE_TABLE, "Item": item})).await;
         }
-        let store = paceline_store::Store::connect(&paceline_platform::config::Store {
-            endpoint: Some(rig.store.url.parse().unwrap()),
-            region: Some("us-east-1".into()),
-            metrics_table: METRICS_TABLE.into(),
-            state_table: STATE_TABLE.into(),
-        })
+        let store = paceline_store::Store::connect(
+            paceline_env::Env::real(),
+            &paceline_config::Store {
+                endpoint: Some(rig.store.url.parse().unwrap()),
+                region: Some("us-east-1".into()),
+                metrics_table: METRICS_TABLE.into(),
+                state_table: STATE_TABLE.into(),
+            },
+        )
         .await;
+        let slots = paceline_slots::records::StoreRecords::records(&store);
+        let rooms = paceline_rooms::records::StoreRecords::records(&store);
         let acme = &"acme".parse().unwrap();
 
-        assert!(!store.schedule(acme).await.unwrap().series.is_empty());
+        assert!(!slots.schedule(acme).await.unwrap().series.is_empty());
         assert!(store.inventory(acme).await.unwrap().is_some());
-        assert_eq!(store.backfills(acme, &SERIES.parse().unwrap()).await.unwrap().len(), 1);
-        assert!(store.discovery(acme).await.unwrap().is_some());
-        assert!(store.mailbox_pause(acme, "asama@acme.example").await.unwrap().is_some());
+        assert_eq!(slots.backfills(acme, &SERIES.parse().unwrap()).await.unwrap().len(), 1);
+        assert!(rooms.discovery(acme).await.unwrap().is_some());
+        assert!(rooms.mailbox_pause(acme, "asama@acme.example").await.unwrap().is_some());
 
-        let fuji = store.room(acme, &"fuji@acme.example".parse().unwrap()).await.unwrap().unwrap();
-        let bookings = store.bookings(acme, &fuji.address, &fuji.synced.unwrap().snapshot).await.unwrap();
+        let fuji = rooms.room(acme, &"fuji@acme.example".parse().unwrap()).await.unwrap().unwrap();
+        let bookings = rooms.bookings(acme, &fuji.address, &fuji.synced.unwrap().snapshot).await.unwrap();
         assert!(bookings.is_some_and(|bookings| !bookings.is_empty()));
 
         let (links, subscriptions) =
-            (store.links(acme).await.unwrap(), store.subscriptions(acme).await.unwrap());
+            (rooms.links(acme).await.unwrap(), rooms.subscriptions(acme).await.unwrap());
         assert_eq!((links.len(), subscriptions.len()), (2, 2));
         for link in links {
             let id = Link::id_for(acme, &link.item, &link.visitor_id);
-            assert!(store.link(acme, id).await.unwrap().is_some());
+            assert!(rooms.link(acme, id).await.unwrap().is_some());
         }
         for subscription in subscriptions {
-            let found = store.revise_subscription(acme, &subscription.room, |found| found.is_some()).await;
+            let found = rooms.revise_subscription(acme, &subscription.room, |found| found.is_some()).await;
             assert_eq!(found, Ok(true));
         }
         for entry in items.iter().filter(|item| kind(item) == "journal") {

@@ -5,16 +5,18 @@ use std::time::Duration;
 use axum::{Json, Router, http::HeaderMap, routing::post};
 use futures::{TryStreamExt, future::join_all};
 use jiff::{SignedDuration, Timestamp};
+use paceline_config as config;
 use paceline_messages::{CorrelationId, Lane, Priority, SlotRange, SlotWidth, TenantId, correlation};
-use paceline_platform::config;
+use paceline_slots::records::{Decimal, StoreRecords, schedules::Schedule};
 use paceline_store::{
-    Decimal, Store, StoreError,
-    budgets::{BudgetRecord, Claim, Throttle},
+    Insertion, Store, StoreError,
     dead_letters::DeadLetter,
     journal::Journal,
-    points::Insertion,
-    schedules::Schedule,
     state::{Key, Record},
+};
+use paceline_workers::pacing::{
+    budgets::{self, BudgetRecord, Claim},
+    throttle::Throttle,
 };
 use serde_json::{Value, json};
 
@@ -35,12 +37,15 @@ async fn moto_keeps_the_contract() {
 
 async fn connect(url: &str) -> Store {
     let unique = format!("{:08x}", rand::random::<u32>());
-    Store::connect(&config::Store {
-        endpoint: Some(url.parse().unwrap()),
-        region: Some("us-east-1".into()),
-        metrics_table: format!("metrics-{unique}"),
-        state_table: format!("state-{unique}"),
-    })
+    Store::connect(
+        paceline_env::Env::real(),
+        &config::Store {
+            endpoint: Some(url.parse().unwrap()),
+            region: Some("us-east-1".into()),
+            metrics_table: format!("metrics-{unique}"),
+            state_table: format!("state-{unique}"),
+        },
+    )
     .await
 }
 
@@ -75,32 +80,33 @@ fn tenant(name: &str) -> TenantId {
 async fn the_first_write_of_a_point_wins(store: &Store) {
     let (at, id, long) =
         (WIDTH.slot_at(slot(0)), CorrelationId::random(), number("12345678901234567890.125"));
-    assert_eq!(store.insert_point("m", at, &long, &id).await, Ok(Insertion::Stored));
+    assert_eq!(store.records().insert_point("m", at, &long, &id).await, Ok(Insertion::Stored));
     assert_eq!(
-        store.insert_point("m", at, &number("2"), &id).await,
+        store.records().insert_point("m", at, &number("2"), &id).await,
         Ok(Insertion::Present(Some(long.clone())))
     );
-    assert_eq!(store.points("m", range(0, 1), 9).await.unwrap()[0].value, long);
-    store.overwrite_point("m", at, &number("3"), &id).await.unwrap();
-    assert_eq!(store.points("m", range(0, 1), 9).await.unwrap()[0].value, number("3"));
+    assert_eq!(store.records().points("m", range(0, 1), 9).await.unwrap()[0].value, long);
+    store.records().overwrite_point("m", at, &number("3"), &id).await.unwrap();
+    assert_eq!(store.records().points("m", range(0, 1), 9).await.unwrap()[0].value, number("3"));
 }
 
 async fn points_are_found_by_range_and_deleted_by_metric(store: &Store) {
     for (metric, n) in [("m", 2), ("m", 4), ("m2", 1)] {
         store
+            .records()
             .insert_point(metric, WIDTH.slot_at(slot(n)), &number("1"), &CorrelationId::random())
             .await
             .unwrap();
     }
-    let missing = store.missing_slots("m", range(0, 4)).await.unwrap();
+    let missing = store.records().missing_slots("m", range(0, 4)).await.unwrap();
     assert_eq!(missing.iter().map(|hole| hole.start()).collect::<Vec<_>>(), [slot(1), slot(3)]);
-    assert_eq!(store.points("m", range(0, 9), 2).await.unwrap().len(), 2);
-    assert_eq!(store.newest_slot("m").await, Ok(Some(slot(4))));
+    assert_eq!(store.records().points("m", range(0, 9), 2).await.unwrap().len(), 2);
+    assert_eq!(store.records().newest_slot("m").await, Ok(Some(slot(4))));
     let candidates = ["m", "m2", "m3"].map(|metric| range(0, 60).iter().map(move |slot| (metric, slot)));
-    let newest = store.newest_among(&Vec::from_iter(candidates.into_iter().flatten())).await;
+    let newest = store.records().newest_among(&Vec::from_iter(candidates.into_iter().flatten())).await;
     assert_eq!(newest, Ok([("m".into(), slot(4)), ("m2".into(), slot(1))].into()));
-    assert_eq!(store.delete_points("m").await, Ok(3));
-    assert_eq!(store.has_point("m2", WIDTH.slot_at(slot(1))).await, Ok(true));
+    assert_eq!(store.records().delete_points("m").await, Ok(3));
+    assert_eq!(store.records().has_point("m2", WIDTH.slot_at(slot(1))).await, Ok(true));
 }
 
 async fn a_lease_has_one_holder_and_its_token_fences_the_last(store: &Store) {
@@ -112,7 +118,7 @@ async fn a_lease_has_one_holder_and_its_token_fences_the_last(store: &Store) {
     assert_eq!(store.renew_lease(&mut first, hour).await, Ok(false));
 
     let save = async |fence| {
-        store.save_schedule(&tenant("a"), &Schedule { fence, ..Schedule::default() }).await.unwrap()
+        store.records().save_schedule(&tenant("a"), &Schedule { fence, ..Schedule::default() }).await.unwrap()
     };
     assert_eq!(
         [save(second.token).await, save(first.token).await, save(second.token).await],
@@ -124,30 +130,38 @@ async fn claims_on_a_budget_follow_one_another(store: &Store) {
     let (key, second) = (Key::new("test", "budget"), SignedDuration::from_secs(1));
     let claim = Claim { earliest: slot(0), latest: slot(0) + second, length: second, implausible: slot(9) };
     let idle = BudgetRecord::default();
-    let first = store.claim(key.clone(), &idle, claim).await.unwrap().applied().unwrap();
+    let first = budgets::claim(&store, key.clone(), &idle, claim).await.unwrap().applied().unwrap();
     assert_eq!(first.next_free(), slot(0) + second);
-    assert!(store.claim(key.clone(), &idle, claim).await.unwrap().applied().is_none());
-    let next = store.claim(key.clone(), &first, claim).await.unwrap().applied().unwrap();
+    assert!(budgets::claim(&store, key.clone(), &idle, claim).await.unwrap().applied().is_none());
+    let next = budgets::claim(&store, key.clone(), &first, claim).await.unwrap().applied().unwrap();
     assert_eq!(next.next_free(), slot(0) + second * 2);
-    assert_eq!(store.claim(key, &next, claim).await.unwrap().current(), Some(next), "it is out of reach");
+    assert_eq!(
+        budgets::claim(&store, key, &next, claim).await.unwrap().current(),
+        Some(next),
+        "it is out of reach"
+    );
 }
 
 async fn one_episode_is_opened_however_many_report_it(store: &Store) {
     let key = Key::new("test", "throttled");
     for wait in [5, 9, 2] {
-        store
-            .report_throttle(key.clone(), 0, &Throttle::new(None, None, slot(0), Duration::from_secs(wait)))
-            .await
-            .unwrap();
+        budgets::report_throttle(
+            &store,
+            key.clone(),
+            0,
+            &Throttle::new(None, None, slot(0), Duration::from_secs(wait)),
+        )
+        .await
+        .unwrap();
     }
     for (episode, share) in [(1, 30.0), (1, 20.0), (0, 999.0)] {
-        store.report_accepted(key.clone(), episode, share).await.unwrap();
+        budgets::report_accepted(&store, key.clone(), episode, share).await.unwrap();
     }
-    let record = store.budget(key.clone()).await.unwrap();
+    let record = budgets::read(&store, key.clone()).await.unwrap();
     assert_eq!((record.episode, record.throttle.as_ref().unwrap().accepted), (1, 50.0));
     assert_eq!(record.paused_until(slot(0)).unwrap().as_second(), slot(0).as_second() + 9);
-    store.lift_throttle(key.clone(), None).await.unwrap();
-    assert_eq!(store.budget(key).await.unwrap().paused_until(slot(0)), None);
+    budgets::lift_throttle(&store, key.clone(), None).await.unwrap();
+    assert_eq!(budgets::read(&store, key).await.unwrap().paused_until(slot(0)), None);
 }
 
 async fn a_marker_vouches_only_for_earlier_rounds(store: &Store) {
@@ -259,9 +273,11 @@ async fn what_a_batch_write_left_unprocessed_is_sent_again() {
     store.create_tables().await.unwrap();
     let (one, id) = (number("1"), CorrelationId::random());
     for some in range(0, 30).iter().collect::<Vec<_>>().chunks(5) {
-        join_all(some.iter().map(async |slot| store.insert_point("m", *slot, &one, &id).await.unwrap()))
-            .await;
+        join_all(
+            some.iter().map(async |slot| store.records().insert_point("m", *slot, &one, &id).await.unwrap()),
+        )
+        .await;
     }
-    assert_eq!(store.delete_points("m").await, Ok(30));
-    assert_eq!(store.newest_slot("m").await, Ok(None));
+    assert_eq!(store.records().delete_points("m").await, Ok(30));
+    assert_eq!(store.records().newest_slot("m").await, Ok(None));
 }

@@ -1,12 +1,17 @@
 //! A store that throttles, rejects, is full, or holds a record that cannot be read.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+};
 
-use axum::Router;
-use axum::body::Bytes;
-use axum::http::{HeaderMap, StatusCode};
+use axum::{
+    Router,
+    body::Bytes,
+    http::{HeaderMap, StatusCode},
+};
 use paceline_messages::{CorrelationId, SlotWidth};
+use paceline_slots::records::StoreRecords;
 use paceline_store::{StoreError, leases};
 use serde_json::{Value, json};
 
@@ -104,14 +109,17 @@ async fn a_throttled_write_keeps_its_value_and_a_throttled_purge_finishes() {
 #[tokio::test]
 async fn a_write_gives_up_in_the_end_and_a_lease_does_not_wait_with_it() {
     let rig = Rig::new().await;
-    let store = paceline_store::Store::connect(&paceline_platform::config::Store {
-        endpoint: Some(gate(&rig, |_| Some(THROTTLED)).await.parse().unwrap()),
-        region: Some("us-east-1".into()),
-        ..Default::default()
-    })
+    let store = paceline_store::Store::connect(
+        paceline_env::Env::real(),
+        &paceline_config::Store {
+            endpoint: Some(gate(&rig, |_| Some(THROTTLED)).await.parse().unwrap()),
+            region: Some("us-east-1".into()),
+            ..Default::default()
+        },
+    )
     .await;
     let (value, id) = ("1".parse().unwrap(), CorrelationId::random());
-    let mut write = std::pin::pin!(store.insert_point(
+    let mut write = std::pin::pin!(store.records().insert_point(
         "m",
         SlotWidth::from_secs(5).unwrap().slot_at(slot(0)),
         &value,

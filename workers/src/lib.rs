@@ -1,7 +1,38 @@
-//! The workers. [`runtime`] consumes, paces and settles jobs of any kind; each other module is one kind.
+//! The engine that does jobs: it consumes, paces and settles them, and knows no kind of job. A kind gives it a
+//! [`Handler`] for each of its lanes.
+//!
+//! ```text
+//! lane         one for each tenant and upstream; follows the operator's pause
+//! ├ set_aside  follows which series wait by themselves because they alone are throttled
+//! └ intake     one for each of its queues; decides how much to prefetch (window) and whether at all (circuit)
+//!   ├ trial    tries new credentials at once
+//!   └ job      one for each delivery: decode, handle, settle
+//!     └ context ─▶ pacing   a permit from the fleet-wide budget before each upstream call
+//! ```
 //!
 //! This crate is internal. Its API may change in any release.
 
-pub mod rooms;
-pub mod runtime;
-pub mod slots;
+mod circuit;
+mod context;
+mod handler;
+mod intake;
+mod job;
+mod kind;
+mod lane;
+mod outcome;
+pub mod pacing;
+mod refusals;
+pub mod retry;
+mod runtime;
+mod set_aside;
+mod settle;
+mod store_turns;
+mod tally;
+mod trial;
+mod window;
+
+pub use context::Context;
+pub use handler::{Handler, Job, LONGEST_DEADLINE, LaneSpec};
+pub use kind::Kind;
+pub use outcome::{Cause, Outcome};
+pub use runtime::{Pool, run};

@@ -52,7 +52,7 @@ async fn list_dead(
     caller: Caller,
     Query(query): Query<ListQuery>,
 ) -> ApiResult<Letters> {
-    caller.require(&[])?;
+    caller.require_operator()?;
     let (tenant, config, now) =
         (caller.narrow(query.tenant)?, app.fleet.config.current(), app.fleet.store.now());
     let zone = tenant
@@ -86,7 +86,7 @@ async fn show_dead(
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<axum::Json<LetterInFull>, ApiError> {
-    caller.require(&[])?;
+    caller.require_operator()?;
     Ok(axum::Json(dead::show(&app.fleet, &id, caller.scope.as_ref()).await?))
 }
 
@@ -97,7 +97,7 @@ async fn replay_dead(
     caller: Caller,
     Json(selection): Json<Selection>,
 ) -> ApiResult<Handled> {
-    Ok(Reply::new(dead::replay(&app.fleet, &permitted(&caller, selection)?).await?))
+    Ok(Reply::new(dead::replay(&app.fleet, &app.kinds, &permitted(&caller, selection)?).await?))
 }
 
 /// Give up on dead letters. Their slots become abandoned
@@ -111,7 +111,7 @@ async fn discard_dead(
 }
 
 fn permitted(caller: &Caller, mut selection: Selection) -> Result<Selection, ApiError> {
-    caller.require(&[])?;
+    caller.require_operator()?;
     selection.check()?;
     selection.filter.tenant = caller.narrow(selection.filter.tenant)?;
     Ok(selection)

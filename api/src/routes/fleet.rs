@@ -2,8 +2,8 @@
 
 use axum::extract::State;
 use jiff::Timestamp;
+use paceline_config::Role;
 use paceline_messages::{CorrelationId, TenantId};
-use paceline_platform::config::Role;
 use paceline_producer::{
     catalog,
     status::{self, Status},
@@ -51,7 +51,7 @@ async fn get_status(
     caller.require(&[Role::Reader])?;
     let scope = caller.narrow(query.tenant)?;
     scope.as_ref().map(|id| catalog::tenant(&app.fleet.config.current(), id)).transpose()?;
-    let status = status::status(&app.fleet, scope.as_ref()).await;
+    let status = status::status(&app.fleet, &app.kinds, scope.as_ref()).await;
     Ok(Reply::new(StatusNow { status, now: app.fleet.store.now() }))
 }
 
@@ -62,6 +62,6 @@ async fn get_trace(
     caller: Caller,
     Path(id): Path<CorrelationId>,
 ) -> ApiResult<Timeline> {
-    caller.require(&[])?;
-    Ok(Reply::new(trace::timeline(&app.fleet, &id, caller.scope.as_ref()).await?))
+    caller.require_operator()?;
+    Ok(Reply::new(trace::timeline(&app.fleet, &app.kinds, &id, caller.scope.as_ref()).await?))
 }

@@ -45,12 +45,14 @@ async fn post_jobs(
     body: Body,
 ) -> ApiResult<Published> {
     // Only an operator gets to make us read a body of that size.
-    caller.require(&[])?;
+    caller.require_operator()?;
     let upload = Upload::new(body, LARGEST_FILE)?;
     let memory = app.capacity.job_file_bytes.acquire_many(upload.most_bytes as u32);
     let _memory = timeout_at(deadline, memory).await.map_err(|_| {
         ApiError::busy(StatusCode::SERVICE_UNAVAILABLE, "the API is busy with other job files")
     })?;
     let file = JobFile(upload.read().await?);
-    Ok(Reply::new(job_file::publish(&app.fleet, file.0, caller.scope.as_ref(), options.dry_run).await?))
+    Ok(Reply::new(
+        job_file::publish(&app.fleet, &app.kinds, file.0, caller.scope.as_ref(), options.dry_run).await?,
+    ))
 }

@@ -3,10 +3,6 @@
 mod dead;
 mod fleet;
 mod jobs;
-mod links;
-mod notifications;
-mod rooms;
-mod series;
 mod tenants;
 
 use axum::{Router, http::StatusCode, middleware, routing::get};
@@ -20,8 +16,9 @@ use utoipa::{
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
-    App, admission,
+    App, Mounted, admission,
     error::{ApiError, ErrorBody},
+    pages,
 };
 
 #[derive(OpenApi)]
@@ -32,20 +29,20 @@ use crate::{
 )]
 struct Description;
 
-pub fn all(app: &App) -> Router<App> {
-    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
-        .merge(dead::routes())
-        .merge(fleet::routes())
-        .merge(jobs::routes())
-        .merge(links::routes())
-        .merge(rooms::routes())
-        .merge(series::routes())
-        .merge(tenants::routes())
-        .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit))
-        .merge(notifications::routes())
-        .split_for_parts();
+pub fn all(app: &App, kinds: Vec<Mounted>) -> Router<App> {
+    let shared = [dead::routes(), fleet::routes(), jobs::routes(), tenants::routes()];
+    let (with_token, without_token): (Vec<_>, Vec<_>) =
+        kinds.into_iter().map(|kind| (kind.routes, kind.without_token)).unzip();
+    let guarded = shared
+        .into_iter()
+        .chain(with_token)
+        .fold(OpenApiRouter::with_openapi(Description::openapi()), OpenApiRouter::merge)
+        .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit));
+    let (router, mut description) =
+        without_token.into_iter().fold(guarded, OpenApiRouter::merge).split_for_parts();
     describe_what_all_share(&mut description);
     router
+        .merge(pages::routes())
         .route("/openapi.json", get(axum::Json(description)))
         .fallback(async || {
             ApiError::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")

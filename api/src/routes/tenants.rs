@@ -1,8 +1,8 @@
 //! Listing tenants, steering their lanes, and purging one that has left.
 
 use axum::extract::State;
+use paceline_config::Role;
 use paceline_messages::TenantId;
-use paceline_platform::config::Role;
 use paceline_producer::{
     catalog::{self, TenantInfo},
     lanes::{self, Cancelled, LaneRequest, Steered},
@@ -42,7 +42,7 @@ struct Tenants {
 async fn list_tenants(State(app): State<App>, caller: Caller) -> ApiResult<Tenants> {
     caller.require(&[Role::Reader])?;
     Ok(Reply::new(Tenants {
-        tenants: catalog::list(&app.fleet.config.current(), caller.scope.as_ref()),
+        tenants: catalog::list(&app.fleet.config.current(), &app.kinds, caller.scope.as_ref()),
         role: caller.role,
     }))
 }
@@ -68,7 +68,9 @@ async fn resume(
     Json(request): Json<LaneRequest>,
 ) -> ApiResult<Steered> {
     let tenant = caller.tenant(&app, &id, &[])?;
-    if request.lift_throttle && caller.scope.is_some() && tenant.lanes().any(|(_, budget)| budget.is_shared())
+    if request.lift_throttle
+        && caller.scope.is_some()
+        && tenant.lanes.values().any(|budget| budget.is_shared())
     {
         return Err(ApiError::forbidden(
             "other tenants share this budget, so lifting its throttle needs a token for all tenants",
@@ -86,7 +88,7 @@ async fn cancel(
     Json(request): Json<LaneRequest>,
 ) -> ApiResult<Cancelled> {
     let tenant = caller.tenant(&app, &id, &[])?;
-    Ok(Reply::new(lanes::cancel(&app.fleet, &tenant, &request).await?))
+    Ok(Reply::new(lanes::cancel(&app.fleet, &app.kinds, &tenant, &request).await?))
 }
 
 /// Remove what a tenant that has left the config still has stored
@@ -97,7 +99,7 @@ async fn purge_tenant(
     Path(id): Path<TenantId>,
     Json(request): Json<PurgeRequest>,
 ) -> ApiResult<Purged> {
-    caller.require(&[])?;
+    caller.require_operator()?;
     caller.narrow(Some(id.clone()))?;
-    Ok(Reply::new(purge::purge(&app.fleet, &id, &request).await?))
+    Ok(Reply::new(purge::purge(&app.fleet, &app.kinds, &id, &request).await?))
 }

@@ -10,10 +10,10 @@ use std::{
 };
 
 use async_trait::async_trait;
-use paceline_messages::Queue;
-use paceline_platform::broker::{
+use paceline_broker::{
     Broker, BrokerError, Delivery, Depth, Hint, Message, Settlement, Subscription, delay_for,
 };
+use paceline_messages::Queue;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, broadcast, mpsc};
 

@@ -12,32 +12,34 @@ use aws_sdk_dynamodb::{
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use futures::{Stream, TryFutureExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use paceline_platform::config;
+use paceline_config as config;
+use paceline_env::Env;
 
 use crate::{
-    Result, StoreError, clock::Clock, credentials::Chain, observer::Observer, shortcut::Shortcut,
-    throttling::patiently, transport, unreadable::Unreadable,
+    Result, StoreError, credentials::Chain, direct_put::DirectPut, observer::Observer, transport,
+    unreadable::Unreadable,
 };
 
-pub(crate) type Item = HashMap<String, AttributeValue>;
+pub type Item = HashMap<String, AttributeValue>;
 
 pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A handle on both tables. It is cheap to clone.
 #[derive(Clone)]
 pub struct Store {
-    pub(crate) client: Client,
-    pub(crate) metrics_table: Arc<str>,
+    pub env: Env,
+    pub client: Client,
+    pub metrics_table: Arc<str>,
     pub(crate) state_table: Arc<str>,
-    pub(crate) clock: Arc<Clock>,
-    pub(crate) shortcut: Arc<Shortcut>,
-    pub(crate) credentials: Chain,
+    pub(crate) direct_put: Arc<DirectPut>,
+    /// `None` if the client was given its credentials.
+    pub(crate) credentials: Option<Chain>,
     pub(crate) unreadable: Arc<Unreadable>,
 }
 
 impl Store {
     /// Prepares the client. Nothing is sent until the first request.
-    pub async fn connect(config: &config::Store) -> Self {
+    pub async fn connect(env: Env, config: &config::Store) -> Self {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let endpoint = config.endpoint.as_ref().map(ToString::to_string);
         let endpoint = endpoint
@@ -57,35 +59,41 @@ impl Store {
         let http = transport::client();
         let configure = move || loader(http.clone(), region.clone(), keys.clone());
         let shared = configure().load().await;
-        let credentials = Chain::new(shared.credentials_provider(), configure);
+        let credentials = Chain::new(env.clone(), shared.credentials_provider(), configure);
         // The endpoint is DynamoDB's alone: STS, which the credential chain may call, keeps its own.
         let mut service =
             aws_sdk_dynamodb::config::Builder::from(&shared).credentials_provider(credentials.clone());
         if let Some(endpoint) = endpoint {
             service = service.endpoint_url(endpoint.trim_end_matches('/'));
         }
+        Self { credentials: Some(credentials), ..Self::with_client(env, config, service) }
+    }
+
+    /// Uses the connections and credentials of `service`, in place of those that the AWS environment gives.
+    pub fn with_client(env: Env, config: &config::Store, service: aws_sdk_dynamodb::config::Builder) -> Self {
+        let service = service.timeout_config(timeouts()).retry_config(retries());
         Self {
+            env,
             client: Client::from_conf(service.interceptor(Observer).build()),
             metrics_table: config.metrics_table.as_str().into(),
             state_table: config.state_table.as_str().into(),
-            clock: Arc::default(),
-            shortcut: Arc::default(),
-            credentials,
+            direct_put: Arc::default(),
+            credentials: None,
             unreadable: Arc::new(Unreadable::new()),
         }
     }
 
     /// The fleet's time: this machine's, corrected if it is far from the store's.
     pub fn now(&self) -> Timestamp {
-        self.clock.now()
+        self.env.now()
     }
 
     /// Writes in batches of 25. DynamoDB may answer "OK" having skipped some, so those are sent again.
-    pub(crate) async fn write_all(&self, table: &str, writes: Vec<WriteRequest>) -> Result<()> {
+    pub async fn write_all(&self, table: &str, writes: Vec<WriteRequest>) -> Result<()> {
         for batch in writes.chunks(25) {
             let mut rest = batch.to_vec();
             while !rest.is_empty() {
-                rest = patiently(|| self.write_some(table, rest.clone())).await?;
+                rest = self.with_backoff(|| self.write_some(table, rest.clone())).await?;
             }
         }
         Ok(())
@@ -104,7 +112,7 @@ impl Store {
     }
 
     /// Deletes whatever `keys` finds. It must project the key attributes and nothing else.
-    pub(crate) async fn delete_found(&self, table: &str, keys: QueryFluentBuilder) -> Result<u64> {
+    pub async fn delete_found(&self, table: &str, keys: QueryFluentBuilder) -> Result<u64> {
         let (mut keys, mut deleted) = (keys.limit(500), 0);
         let delete = |key| {
             Ok(WriteRequest::builder()
@@ -112,7 +120,7 @@ impl Store {
                 .build())
         };
         loop {
-            let page = patiently(|| keys.clone().send().err_into()).await?;
+            let page = self.with_backoff(|| keys.clone().send().err_into()).await?;
             let found = page.items.unwrap_or_default();
             deleted += found.len() as u64;
             self.write_all(table, found.into_iter().map(delete).collect::<Result<_>>()?).await?;
@@ -126,19 +134,12 @@ impl Store {
 
 /// What the client and its credential chain are set up with. What is not given comes from the AWS environment.
 fn loader(http: SharedHttpClient, region: Option<String>, keys: Option<Credentials>) -> ConfigLoader {
-    // Well under the shortest lease, so that a holder learns of trouble while it still holds.
-    let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(2))
-        .operation_attempt_timeout(ATTEMPT_TIMEOUT)
-        .operation_timeout(Duration::from_secs(6));
     let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
         .http_client(http)
-        .timeout_config(timeouts.build())
+        .timeout_config(timeouts())
         // It watches every body for a stall that these timeouts would end first.
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-        .retry_config(
-            RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(50)),
-        );
+        .retry_config(retries());
     if let Some(region) = region {
         loader = loader.region(Region::new(region));
     }
@@ -148,8 +149,21 @@ fn loader(http: SharedHttpClient, region: Option<String>, keys: Option<Credentia
     loader
 }
 
+/// Well under the shortest lease, so that a holder learns of trouble while it still holds.
+fn timeouts() -> TimeoutConfig {
+    TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(2))
+        .operation_attempt_timeout(ATTEMPT_TIMEOUT)
+        .operation_timeout(Duration::from_secs(6))
+        .build()
+}
+
+fn retries() -> RetryConfig {
+    RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(50))
+}
+
 /// Every item that a query finds, fetched a page at a time. An empty page is not the end.
-pub(crate) fn items(query: QueryFluentBuilder) -> impl Stream<Item = Result<Item>> + Send + use<> {
+pub fn items(query: QueryFluentBuilder) -> impl Stream<Item = Result<Item>> + Send + use<> {
     let pages = stream::try_unfold(query.into_paginator().send(), |mut pages| async {
         let page = pages.try_next().await?;
         Ok::<_, StoreError>(

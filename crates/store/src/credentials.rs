@@ -4,11 +4,7 @@
 //! never finishes, and looks like a store that is down. Its chain also gives the cause of a broken profile only
 //! once, and never reads the profile again. So a load runs in a task of its own, and a failed chain is replaced.
 
-use std::{
-    fmt,
-    sync::Arc,
-    time::{Duration, Instant, SystemTime},
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use aws_config::ConfigLoader;
 use aws_credential_types::{
@@ -19,9 +15,10 @@ use futures::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use paceline_platform::text;
+use paceline_env::Env;
+use paceline_text as text;
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 /// How long a request waits for a load. It is under the request's own timeout, so that the error names the cause.
 const REQUEST_WAITS: Duration = Duration::from_millis(2500);
@@ -74,6 +71,7 @@ type Load = Shared<BoxFuture<'static, Result<Credentials, Unavailable>>>;
 pub(crate) struct Chain(Arc<Inner>);
 
 struct Inner {
+    env: Env,
     configure: Box<dyn Fn() -> ConfigLoader + Send + Sync>,
     /// `None` after a failure.
     provider: Mutex<Option<SharedCredentialsProvider>>,
@@ -84,11 +82,12 @@ struct Inner {
 impl Chain {
     /// `configure` must be what `provider` was made with.
     pub fn new(
+        env: Env,
         provider: Option<SharedCredentialsProvider>,
         configure: impl Fn() -> ConfigLoader + Send + Sync + 'static,
     ) -> Self {
         let configure = Box::new(configure);
-        Self(Arc::new(Inner { configure, provider: Mutex::new(provider), load: Mutex::default() }))
+        Self(Arc::new(Inner { env, configure, provider: Mutex::new(provider), load: Mutex::default() }))
     }
 
     /// Waits for as long as a load may take, and leaves its result for the next request.
@@ -100,12 +99,12 @@ impl Chain {
         let mut load = self.0.load.lock();
         load.take_if(|load| match load.peek() {
             None => false,
-            Some(Ok(credentials)) => credentials.expiry().is_some_and(|end| end <= SystemTime::now()),
+            Some(Ok(credentials)) => credentials.expiry().is_some_and(|end| end <= self.0.env.system_time()),
             Some(Err(error)) => error.at.elapsed() > FAILURE_KEPT,
         });
         let start = || {
             let load = self.0.clone().run().boxed().shared();
-            tokio::spawn(load.clone());
+            self.0.env.spawn(load.clone());
             load
         };
         load.get_or_insert_with(start).clone()

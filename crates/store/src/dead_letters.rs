@@ -19,7 +19,7 @@ const PARTITION: &str = "dead";
 const NOBODY: &str = "UNKNOWN";
 
 /// How much of a body is kept. An item holds 400 KB, and no job is over 64 KiB.
-pub const BODY_KEPT: usize = paceline_platform::broker::BODY_KEPT;
+pub const BODY_KEPT: usize = paceline_broker::BODY_KEPT;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {

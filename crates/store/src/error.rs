@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
-use paceline_platform::text;
+use paceline_text as text;
 
 use crate::credentials::Unavailable;
 

@@ -2,8 +2,8 @@
 //! config, and neither queues nor metric names can be listed, so this is how it finds them.
 
 use futures::{Stream, TryStreamExt, future};
+use paceline_config::Tenant;
 use paceline_messages::TenantId;
-use paceline_platform::config::Tenant;
 use serde::{Deserialize, Serialize};
 use serde_dynamo::string_set::StringSet;
 
@@ -11,7 +11,6 @@ use crate::{
     Result, Store,
     client::{Item, items},
     state::{Key, Record, decode},
-    throttling::patiently,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,8 +34,8 @@ fn key(tenant: &TenantId) -> Key {
 impl Store {
     /// Adds what the tenant has now.
     pub async fn take_inventory(&self, tenant: &Tenant) -> Result<()> {
-        let lanes: Vec<_> = tenant.lanes().map(|(lane, _)| lane.to_string()).collect();
-        let metrics: Vec<_> = tenant.series.values().map(|series| &series.metric_name).collect();
+        let lanes: Vec<_> = tenant.lanes.keys().map(ToString::to_string).collect();
+        let metrics = &tenant.metric_names;
         let write = self.write(key(&tenant.id)).value(":lanes", StringSet(&lanes));
         // DynamoDB has no empty sets.
         let (write, expression) = match (lanes.is_empty(), metrics.is_empty()) {
@@ -50,11 +49,11 @@ impl Store {
     }
 
     pub async fn inventory(&self, tenant: &TenantId) -> Result<Option<Inventory>> {
-        patiently(|| self.get(key(tenant))).await
+        self.with_backoff(|| self.get(key(tenant))).await
     }
 
     /// The tenants that have ever had this metric name.
-    pub(crate) fn owners(&self, metric: &str) -> impl Stream<Item = Result<TenantId>> + Send + use<> {
+    pub fn owners(&self, metric: &str) -> impl Stream<Item = Result<TenantId>> + Send + use<> {
         let metric = metric.to_owned();
         let owner = move |item: Item| {
             let tenant = Key::of(&item).sk.parse().ok();
@@ -65,6 +64,6 @@ impl Store {
     }
 
     pub async fn delete_inventory(&self, tenant: &TenantId) -> Result<()> {
-        patiently(|| self.write(key(tenant)).delete()).await.map(drop)
+        self.with_backoff(|| self.write(key(tenant)).delete()).await.map(drop)
     }
 }

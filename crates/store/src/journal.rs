@@ -8,10 +8,9 @@ use std::time::Duration;
 use aws_sdk_dynamodb::types::{PutRequest, WriteRequest};
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use paceline_messages::{CorrelationId, TenantId, correlation};
+use paceline_messages::{CorrelationId, TenantId};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
-use uuid::Uuid;
 
 use crate::{
     Result, Store,
@@ -55,7 +54,7 @@ impl Journal {
     pub fn start(store: Store) -> Self {
         let (commands, receiver) = mpsc::channel(BUFFERED);
         count_dropped(0);
-        tokio::spawn(write_batches(store.clone(), receiver));
+        store.env.spawn(write_batches(store.clone(), receiver));
         Self { store, commands }
     }
 
@@ -70,7 +69,7 @@ impl Journal {
         let (subject, detail) = (subject.to_string(), detail.to_string());
         let entry =
             Entry { at: self.store.now(), event: event.into(), tenant: tenant.cloned(), subject, detail };
-        if self.commands.try_send(Command::Write(correlation::current_or_new(), entry)).is_err() {
+        if self.commands.try_send(Command::Write(self.store.env.correlation_id(), entry)).is_err() {
             count_dropped(1);
         }
     }
@@ -89,7 +88,7 @@ async fn write_batches(store: Store, mut receiver: mpsc::Receiver<Command>) {
         let (mut writes, mut waiting) = (Vec::new(), Vec::new());
         for command in commands.drain(..) {
             match command {
-                Command::Write(id, entry) => writes.push(put(&id, &entry)),
+                Command::Write(id, entry) => writes.push(put(&id, &entry, store.env.random() as u32)),
                 Command::Flush(done) => waiting.push(done),
             }
         }
@@ -109,8 +108,8 @@ fn count_dropped(entries: usize) {
     metrics::counter!("paceline_journal_dropped_total").increment(entries as u64);
 }
 
-fn put(id: &CorrelationId, entry: &Entry) -> Result<WriteRequest> {
-    let key = Key::new(partition(id), format!("{:.6}#{:08x}", entry.at, Uuid::new_v4().as_fields().0));
+fn put(id: &CorrelationId, entry: &Entry, tiebreak: u32) -> Result<WriteRequest> {
+    let key = Key::new(partition(id), format!("{:.6}#{tiebreak:08x}", entry.at));
     let put = PutRequest::builder().set_item(Some(encode(key, entry, Some(entry.at + KEPT_FOR))?)).build()?;
     Ok(WriteRequest::builder().put_request(put).build())
 }

@@ -25,7 +25,7 @@ pub struct Lease {
 
 /// It has no TTL, because the token must never start again from zero.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct LeaseRecord {
+pub struct LeaseRecord {
     holder: String,
     token: u64,
     until_ms: i64,
@@ -43,7 +43,7 @@ pub fn scheduler() -> Key {
 impl Store {
     /// Takes the lease for `term`, unless someone holds it.
     pub async fn acquire_lease(&self, key: Key, term: Duration) -> Result<Option<Lease>> {
-        let (holder, now) = (Uuid::new_v4(), self.now());
+        let (holder, now) = (self.env.uuid(), self.now());
         let write = self
             .write(key.clone())
             .when("attribute_not_exists(#holder) OR #until_ms < :now")

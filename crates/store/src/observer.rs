@@ -1,7 +1,5 @@
 //! Gives each attempt at a store request a span, and records its duration and whether it failed.
 
-use std::time::Instant;
-
 use aws_sdk_dynamodb::{
     config::{
         ConfigBag, Intercept, RuntimeComponents,
@@ -11,7 +9,8 @@ use aws_sdk_dynamodb::{
     error::BoxError,
 };
 use aws_smithy_types::config_bag::{Storable, StoreReplace};
-use paceline_platform::telemetry::{Span, SpanKind};
+use paceline_telemetry::{Span, SpanKind};
+use tokio::time::Instant;
 
 #[derive(Debug)]
 pub(crate) struct Observer;

@@ -1,26 +1,20 @@
-//! Each running process says every few seconds that it is there, and what troubles it.
+//! The record in which each running process says that it is there, and what troubles it.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use paceline_messages::{Queue, TenantId};
-use paceline_platform::{service::Service, supervise, text};
+use paceline_text as text;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Result, Store,
+    date::ReadDate,
     state::{Key, Record, encode},
 };
 
 const PARTITION: &str = "processes";
-const BEAT: Duration = Duration::from_secs(5);
 const GONE_AFTER: Duration = Duration::from_secs(20);
 /// A report with more problems or circuits than this goes on in further items, each within an item's size.
 const PAGE: usize = 100;
@@ -39,6 +33,34 @@ pub struct Process {
     /// How many items the report takes, if more than one. The others repeat every field but `report`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pages: Option<usize>,
+}
+
+impl Process {
+    pub fn new(service: &str, id: String, started_at: Timestamp) -> Self {
+        let version = env!("CARGO_PKG_VERSION").into();
+        Self { service: service.into(), id, version, started_at, report: Report::default(), pages: None }
+    }
+
+    /// Takes on `report`, cut down to what is worth storing.
+    pub fn set_report(&mut self, mut report: Report) {
+        let problems = report.problems.iter_mut().map(|problem| &mut problem.message);
+        for long in problems.chain(report.circuits.iter_mut().map(|circuit| &mut circuit.cause)) {
+            *long = text::excerpt(long, LONGEST_TEXT);
+        }
+        report.loads.sort_by_key(|load| std::cmp::Reverse(load.held + load.rate as u64));
+        report.loads.truncate(BUSIEST);
+        let pages = report.problems.len().max(report.circuits.len()).div_ceil(PAGE);
+        (self.report, self.pages) = (report, Some(pages).filter(|pages| *pages > 1));
+    }
+
+    /// The first page comes last, so that it never counts pages that are not there yet.
+    fn keys(&self) -> impl Iterator<Item = (usize, Key)> {
+        let Self { service, id, .. } = self;
+        (0..self.pages.unwrap_or(1)).rev().map(move |page| {
+            let sk = if page == 0 { format!("{service}#{id}") } else { format!("{service}#{id}#{page:06}") };
+            (page, Key::new(PARTITION, sk))
+        })
+    }
 }
 
 impl Record for Process {
@@ -114,105 +136,26 @@ impl Store {
         write.put(&WriteCheck { at: self.now() }).await.map(drop)
     }
 
-    /// Keeps this process's record fresh until shutdown, and makes readiness follow the store.
-    ///
-    /// The first beat, which sets the clock, is tried before this returns. Run the returned future for the rest.
-    pub async fn heartbeat<R: Fn() -> Report + Send + Sync>(
-        &self,
-        name: &str,
-        service: &Service,
-        report: R,
-    ) -> impl Future<Output = ()> + Send + use<R> {
-        let host = std::env::var("HOSTNAME").map(|host| host + "-").unwrap_or_default();
-        let process = Process {
-            service: name.into(),
-            id: format!("{host}{:08x}", uuid::Uuid::new_v4().as_fields().0),
-            version: env!("CARGO_PKG_VERSION").into(),
-            started_at: self.now(),
-            report: Report::default(),
-            pages: None,
-        };
-        let mut heart = Heart {
-            store: self.clone(),
-            service: service.clone(),
-            process,
-            up: Arc::default(),
-            complained: false,
-        };
-        let up = heart.up.clone();
-        service.health.require("the store", move || up.load(Ordering::Relaxed));
-        heart.beat(report()).await;
-        async move {
-            while supervise::sleep(if heart.complained { BEAT / 5 } else { BEAT }, &heart.service.shutdown)
-                .await
-            {
-                heart.beat(report()).await;
-            }
-            // If this fails, the record expires by itself.
-            let _ = tokio::time::timeout(Duration::from_secs(2), heart.withdraw()).await;
-        }
-    }
-}
-
-struct Heart {
-    store: Store,
-    service: Service,
-    process: Process,
-    up: Arc<AtomicBool>,
-    complained: bool,
-}
-
-impl Heart {
-    fn key(&self, page: usize) -> Key {
-        let Process { service, id, .. } = &self.process;
-        Key::new(
-            PARTITION,
-            if page == 0 { format!("{service}#{id}") } else { format!("{service}#{id}#{page:06}") },
-        )
-    }
-
-    async fn withdraw(&self) -> Result<()> {
-        for page in (0..self.process.pages.unwrap_or(1)).rev() {
-            self.store.write(self.key(page)).delete().await?;
-        }
-        Ok(())
-    }
-
-    async fn beat(&mut self, mut report: Report) {
-        report
-            .problems
-            .splice(..0, self.service.config.problem().map(|message| Problem { tenant: None, message }));
-        let problems = report.problems.iter_mut().map(|problem| &mut problem.message);
-        for long in problems.chain(report.circuits.iter_mut().map(|circuit| &mut circuit.cause)) {
-            *long = text::excerpt(long, LONGEST_TEXT);
-        }
-        report.loads.sort_by_key(|load| std::cmp::Reverse(load.held + load.rate as u64));
-        report.loads.truncate(BUSIEST);
-        let pages = report.problems.len().max(report.circuits.len()).div_ceil(PAGE);
-        self.process.pages = Some(pages).filter(|pages| *pages > 1);
-
-        let result = self.write(&report).await;
-        match (&result, self.complained) {
-            (Err(error), false) => tracing::warn!(%error, "waiting for the store"),
-            (Ok(()), true) => tracing::info!("the store is back"),
-            _ => {}
-        }
-        self.complained = result.is_err();
-        self.up.store(result.is_ok(), Ordering::Relaxed);
-    }
-
-    async fn write(&self, report: &Report) -> Result<()> {
-        // The first page comes last, so that it never counts pages that are not there yet.
-        for page in (0..self.process.pages.unwrap_or(1)).rev() {
+    /// Saves the record for twenty seconds, and sets the clock by the store's reply.
+    pub async fn save_process(&self, process: &Process) -> Result<()> {
+        let Process { service, id, started_at, report, pages, .. } = process;
+        for (page, key) in process.keys() {
             let report = Report {
                 problems: report.problems.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
                 circuits: report.circuits.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
                 loads: if page == 0 { report.loads.clone() } else { Vec::new() },
             };
-            let process = Process { report, ..self.process.clone() };
-            let item = encode(self.key(page), &process, Some(self.store.now() + GONE_AFTER))?;
-            let put = self.store.client.put_item().table_name(&*self.store.state_table).set_item(Some(item));
-            put.customize().interceptor(self.store.clock.reading()).send().await?;
+            let page = Process { report, pages: *pages, ..Process::new(service, id.clone(), *started_at) };
+            let item = encode(key, &page, Some(self.now() + GONE_AFTER))?;
+            let put = self.client.put_item().table_name(&*self.state_table).set_item(Some(item));
+            put.customize().interceptor(ReadDate::new(&self.env)).send().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove_process(&self, process: &Process) -> Result<()> {
+        for (_, key) in process.keys() {
+            self.write(key).delete().await?;
         }
         Ok(())
     }

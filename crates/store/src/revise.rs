@@ -1,7 +1,6 @@
 //! Read, decide, write back: for records whose changes are too rich for an update expression.
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::{
     Result, Store, StoreError,
@@ -12,7 +11,7 @@ use crate::{
 const TRIES: usize = 25;
 
 /// A record that is only ever written through [`Store::revise`].
-pub(crate) trait Revisable: Record + Clone + PartialEq + Sync {
+pub trait Revisable: Record + Clone + PartialEq + Sync {
     /// When the record vanishes by itself.
     fn expires(&self) -> Option<jiff::Timestamp> {
         None
@@ -33,7 +32,7 @@ impl<R: Record> Record for Revised<R> {
 impl Store {
     /// Lets `change` edit, create or delete a record, and stores the result unless somebody else has
     /// written in between, in which case `change` runs again. What it leaves as it was is not written.
-    pub(crate) async fn revise<R: Revisable, T>(
+    pub async fn revise<R: Revisable, T>(
         &self,
         key: Key,
         mut change: impl FnMut(&mut Option<R>) -> T,
@@ -51,7 +50,7 @@ impl Store {
     }
 
     async fn replace<R: Revisable>(&self, key: Key, seen: Option<String>, record: Option<R>) -> Result<bool> {
-        let revision = Uuid::new_v4().simple().to_string();
+        let revision = self.env.uuid().simple().to_string();
         // Our own revision passes too, because a request that is sent twice meets its own first try.
         let write = self.write(key).value(":ours", &revision);
         let write = match seen {

@@ -19,7 +19,7 @@ use crate::{
     client::{Item, items},
 };
 
-pub(crate) const EXPIRES: &str = "expires";
+pub const EXPIRES: &str = "expires";
 
 /// Something kept in the state table. New optional fields keep the version. Any other change raises
 /// it, and the record must go on reading the older ones.
@@ -43,7 +43,7 @@ impl Key {
         Self::new(format!("tenant#{tenant}"), sk)
     }
 
-    pub(crate) fn of(item: &Item) -> Self {
+    pub fn of(item: &Item) -> Self {
         let text = |name| item.get(name).and_then(|value| value.as_s().ok()).cloned().unwrap_or_default();
         Self::new(text("pk"), text("sk"))
     }
@@ -85,7 +85,7 @@ impl Store {
         self.item(key).await?.map(decode).transpose()
     }
 
-    pub(crate) async fn item(&self, key: Key) -> Result<Option<Item>> {
+    pub async fn item(&self, key: Key) -> Result<Option<Item>> {
         let read = self.client.get_item().table_name(&*self.state_table).set_key(Some(key.into_item()));
         Ok(read.consistent_read(true).send().await?.item.filter(|item| is_live(item, self.now())))
     }
@@ -93,7 +93,7 @@ impl Store {
     /// The records whose `pk` is the key's and whose `sk` starts with the key's, in order. One that cannot be
     /// read is reported and left out.
     pub fn query<R: Record>(&self, prefix: Key) -> impl Stream<Item = Result<R>> + Send + use<R> {
-        self.records(self.by_prefix(prefix))
+        self.decode_all(self.by_prefix(prefix))
     }
 
     /// Like [`query`](Self::query), for the sort keys from `first.sk` to `last`, both included.
@@ -102,7 +102,7 @@ impl Store {
         first: Key,
         last: String,
     ) -> impl Stream<Item = Result<R>> + Send + use<R> {
-        self.records(self.between(first, last))
+        self.decode_all(self.between(first, last))
     }
 
     /// Deletes what [`query`](Self::query) would find, and counts it.
@@ -115,12 +115,17 @@ impl Store {
         self.delete_found(&self.state_table, self.between(first, last).projection_expression("pk, sk")).await
     }
 
+    /// Logs and counts a record that is being passed over.
+    pub fn report_unreadable(&self, key: &Key, error: &StoreError) {
+        self.unreadable.report(key, error);
+    }
+
     /// Starts a write to one item.
     pub fn write(&self, key: Key) -> Write<'_> {
         Write { store: self, key, condition: None, values: Ok(HashMap::new()), expires: None }
     }
 
-    pub(crate) fn by_prefix(&self, prefix: Key) -> QueryFluentBuilder {
+    pub fn by_prefix(&self, prefix: Key) -> QueryFluentBuilder {
         let query = self.client.query().table_name(&*self.state_table).consistent_read(true);
         let query = query.expression_attribute_values(":pk", AttributeValue::S(prefix.pk));
         if prefix.sk.is_empty() {
@@ -138,7 +143,10 @@ impl Store {
             .expression_attribute_values(":last", AttributeValue::S(last))
     }
 
-    fn records<R: Record>(&self, query: QueryFluentBuilder) -> impl Stream<Item = Result<R>> + Send + use<R> {
+    fn decode_all<R: Record>(
+        &self,
+        query: QueryFluentBuilder,
+    ) -> impl Stream<Item = Result<R>> + Send + use<R> {
         let (now, unreadable) = (self.now(), self.unreadable.clone());
         let read = move |item: Item| {
             let key = Key::of(&item);
@@ -258,7 +266,7 @@ fn names<'a>(expressions: impl IntoIterator<Item = &'a str>) -> Option<HashMap<S
         .filter(|names| !names.is_empty())
 }
 
-pub(crate) fn encode<R: Record>(key: Key, record: &R, expires: Option<Timestamp>) -> Result<Item> {
+pub fn encode<R: Record>(key: Key, record: &R, expires: Option<Timestamp>) -> Result<Item> {
     let mut item: Item = serde_dynamo::to_item(record)?;
     item.extend(key.into_item());
     item.insert("v".into(), AttributeValue::N(R::VERSION.to_string()));
@@ -266,7 +274,7 @@ pub(crate) fn encode<R: Record>(key: Key, record: &R, expires: Option<Timestamp>
     Ok(item)
 }
 
-pub(crate) fn decode<R: Record>(item: Item) -> Result<R> {
+pub fn decode<R: Record>(item: Item) -> Result<R> {
     match number(&item, "v") {
         Some(version) if version > R::VERSION.into() => Err(StoreError::Format(format!(
             "it has format version {version}; upgrade this process to read it"

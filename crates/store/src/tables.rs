@@ -7,7 +7,11 @@ use aws_sdk_dynamodb::types::{
     TableStatus, TimeToLiveSpecification, TimeToLiveStatus,
 };
 
-use crate::{Result, Store, StoreError, points, state::EXPIRES};
+use crate::{Result, Store, StoreError, state::EXPIRES};
+
+/// The keys of the metrics table.
+pub const METRIC: &str = "metricName";
+pub const SLOT: &str = "slotTime";
 
 /// A table's name, and its partition and sort keys. Both are strings.
 type Table<'a> = (&'a str, [&'static str; 2]);
@@ -15,7 +19,7 @@ type Table<'a> = (&'a str, [&'static str; 2]);
 impl Store {
     /// Creates the tables that are missing, waits until they are usable, and returns their names.
     pub async fn create_tables(&self) -> Result<Vec<String>> {
-        self.credentials.ready().await?;
+        self.load_credentials().await?;
         let mut created = Vec::new();
         for table in self.tables() {
             if matches!(self.describe(table).await, Err(StoreError::MissingTable))
@@ -31,15 +35,22 @@ impl Store {
 
     /// Fails unless both tables exist with the right keys.
     pub async fn check_tables(&self) -> Result<()> {
-        self.credentials.ready().await?;
+        self.load_credentials().await?;
         for table in self.tables() {
             self.describe(table).await?;
         }
         Ok(())
     }
 
+    async fn load_credentials(&self) -> Result<()> {
+        match &self.credentials {
+            Some(chain) => Ok(chain.ready().await?),
+            None => Ok(()),
+        }
+    }
+
     fn tables(&self) -> [Table<'_>; 2] {
-        [(&self.metrics_table, [points::METRIC, points::SLOT]), (&self.state_table, ["pk", "sk"])]
+        [(&self.metrics_table, [METRIC, SLOT]), (&self.state_table, ["pk", "sk"])]
     }
 
     async fn describe(&self, (name, keys): Table<'_>) -> Result<TableDescription> {

@@ -7,22 +7,29 @@
 use std::time::Duration;
 
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder, backoff::Backoff};
+use tokio::time::Instant;
 
-use crate::{Result, StoreError};
+use crate::{Result, Store, StoreError};
 
 /// Under the time that a process has to wind down. A store that takes nothing for this long counts as down.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// Repeats `request` while it is throttled, for [`PATIENCE`] at most.
-pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(mut request: impl FnMut() -> F) -> Result<T> {
-    let mut pauses = None;
-    loop {
-        let throttled = match request().await {
-            Err(error @ StoreError::Throttled(_)) => error,
-            result => return result,
-        };
-        let pause = pauses.get_or_insert_with(schedule).next_backoff().ok_or(throttled)?;
-        tokio::time::sleep(pause).await;
+impl Store {
+    /// Repeats `request` while it is throttled, for twenty seconds at most.
+    pub async fn with_backoff<T, F: Future<Output = Result<T>>>(
+        &self,
+        mut request: impl FnMut() -> F,
+    ) -> Result<T> {
+        let mut throttled = None;
+        loop {
+            let error = match request().await {
+                Err(error @ StoreError::Throttled(_)) => error,
+                result => return result,
+            };
+            let (since, pauses) = throttled.get_or_insert_with(|| (Instant::now(), schedule()));
+            let pause = pauses.next_backoff().filter(|_| since.elapsed() < PATIENCE).ok_or(error)?;
+            tokio::time::sleep(pause.mul_f64(0.5 + self.env.fraction())).await;
+        }
     }
 }
 
@@ -31,6 +38,7 @@ fn schedule() -> ExponentialBackoff {
         .with_initial_interval(Duration::from_millis(50))
         .with_multiplier(2.0)
         .with_max_interval(Duration::from_secs(1))
-        .with_max_elapsed_time(Some(PATIENCE))
+        .with_randomization_factor(0.0)
+        .with_max_elapsed_time(None)
         .build()
 }

@@ -1,6 +1,6 @@
 //! The AWS client's connections. They follow the proxy variables, except to this machine, which a proxy cannot reach.
 
-use std::{collections::HashMap, net::IpAddr};
+use std::collections::HashMap;
 
 use aws_smithy_http_client::{
     Connector,
@@ -46,33 +46,11 @@ impl Pools {
 
 impl HttpConnector for Pools {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let pool = if is_loopback(request.uri()) { &self.direct } else { &self.proxied };
+        let pool = if url::Url::parse(request.uri()).is_ok_and(|url| paceline_http::is_loopback(&url)) {
+            &self.direct
+        } else {
+            &self.proxied
+        };
         pool.call(request)
-    }
-}
-
-fn is_loopback(uri: &str) -> bool {
-    let is_local = |address: IpAddr| address.to_canonical().is_loopback() || address.is_unspecified();
-    url::Url::parse(uri).is_ok_and(|url| match url.host() {
-        Some(url::Host::Ipv4(address)) => is_local(address.into()),
-        Some(url::Host::Ipv6(address)) => is_local(address.into()),
-        Some(url::Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-        None => false,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_spelling_of_this_machine_is_loopback_and_nothing_else_is() {
-        let is_local = |host: &&str| is_loopback(&format!("http://{host}:8000/"));
-        let ours =
-            ["127.0.0.1", "127.8.9.1", "[::1]", "[::ffff:127.0.0.1]", "0.0.0.0", "LocalHost.", "a.localhost"];
-        assert!(ours.iter().all(is_local));
-        assert!(
-            !["192.0.2.1", "localhost.example", "127.0.0.1.example", "notlocalhost"].iter().any(is_local)
-        );
     }
 }

@@ -38,7 +38,7 @@ pub struct Accepted {
 impl CorrelationId {
     /// A new UUID v4.
     pub fn random() -> Self {
-        Self(Uuid::new_v4().to_string().into())
+        Uuid::new_v4().into()
     }
 
     /// Takes the offered ID if there is a valid one, and makes one otherwise.
@@ -90,6 +90,12 @@ impl CorrelationId {
 fn find<K: AsRef<str>, V: AsRef<[u8]>>(pairs: impl IntoIterator<Item = (K, V)>, key: &str) -> Option<String> {
     let (_, value) = pairs.into_iter().find(|(name, _)| name.as_ref().eq_ignore_ascii_case(key))?;
     Some(String::from_utf8_lossy(value.as_ref()).into_owned())
+}
+
+impl From<Uuid> for CorrelationId {
+    fn from(uuid: Uuid) -> Self {
+        Self(uuid.to_string().into())
+    }
 }
 
 impl FromStr for CorrelationId {

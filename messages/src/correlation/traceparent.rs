@@ -15,7 +15,7 @@ pub struct Traceparent {
 impl Traceparent {
     /// The start of a new trace, not sampled.
     pub fn random() -> Self {
-        Self { trace: Uuid::new_v4().as_u128(), span: Uuid::new_v4().as_u64_pair().1, flags: 0 }
+        Uuid::new_v4().into()
     }
 
     /// Reads a header. The standard has an invalid one ignored, hence no error.
@@ -29,6 +29,13 @@ impl Traceparent {
         let parent =
             Self { trace: hex(trace, 32)?, span: hex(span, 16)? as u64, flags: hex(flags, 2)? as u8 };
         (parent.trace != 0 && parent.span != 0).then_some(parent)
+    }
+}
+
+/// The start of a new trace, not sampled, from a random UUID.
+impl From<Uuid> for Traceparent {
+    fn from(uuid: Uuid) -> Self {
+        Self { trace: uuid.as_u128(), span: uuid.as_u64_pair().1, flags: 0 }
     }
 }
 

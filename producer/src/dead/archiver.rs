@@ -3,23 +3,20 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use jiff::Timestamp;
-use paceline_messages::{CorrelationId, Job, Queue, Reason, codec, correlation::Traceparent};
-use paceline_platform::{
-    broker::{Delivery, Message},
-    config::Config,
-    supervise, text,
-};
+use paceline_broker::{Delivery, Message};
+use paceline_messages::{Queue, Reason, codec, correlation::Traceparent};
+use paceline_service::{Fleet, supervise};
 use paceline_store::dead_letters::{BODY_KEPT, DeadLetter};
+use paceline_text as text;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::Fleet;
+use crate::Kinds;
 
 const PREFETCH: u16 = 16;
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
-pub async fn run(fleet: &Fleet, stop: &CancellationToken) {
+pub async fn run(fleet: &Fleet, kinds: &Kinds, stop: &CancellationToken) {
     let (sink, mut deliveries) = mpsc::unbounded_channel();
     let subscription = fleet.broker.consume(&Queue::Dead, PREFETCH, sink);
     let deliveries = futures::stream::poll_fn(|context| deliveries.poll_recv(context));
@@ -29,12 +26,12 @@ pub async fn run(fleet: &Fleet, stop: &CancellationToken) {
     };
     tokio::join!(
         unsubscribe,
-        deliveries.for_each_concurrent(None, |delivery| archive(fleet, delivery, stop))
+        deliveries.for_each_concurrent(None, |delivery| archive(fleet, kinds, delivery, stop))
     );
 }
 
-async fn archive(fleet: &Fleet, delivery: Delivery, stop: &CancellationToken) {
-    let letter = letter(&delivery.message, &fleet.config.current(), fleet.store.now());
+async fn archive(fleet: &Fleet, kinds: &Kinds, delivery: Delivery, stop: &CancellationToken) {
+    let letter = letter(fleet, kinds, &delivery.message);
     while let Err(error) = fleet.store.archive(&letter).await {
         tracing::warn!(%error, "cannot archive a dead letter yet");
         if !supervise::sleep(RETRY_AFTER, stop).await {
@@ -63,16 +60,12 @@ async fn archive(fleet: &Fleet, delivery: Delivery, stop: &CancellationToken) {
 }
 
 /// Anyone can publish to the dead queue, so every field is cut to a size that the store will take.
-fn letter(message: &Message, config: &Config, now: Timestamp) -> DeadLetter {
+fn letter(fleet: &Fleet, kinds: &Kinds, message: &Message) -> DeadLetter {
     let Message { body, headers } = message;
     let queue = headers.queue.as_ref().and_then(|name| name.parse::<Queue>().ok());
-    let slot = match codec::decode(body) {
-        Ok(Job::CollectSlot(job)) if queue.as_ref().and_then(Queue::tenant) == Some(&job.tenant) => {
-            let series = config.tenants.get(&job.tenant).and_then(|tenant| tenant.series.get(&job.series));
-            Some((job.series, series.map_or(job.slot, |series| series.slot.slot_at(job.slot).start())))
-        }
-        _ => None,
-    };
+    let (config, tenant) = (fleet.config.current(), queue.as_ref().and_then(Queue::tenant));
+    let slot = kinds.iter().find_map(|kind| kind.slot_of(body, tenant?, &config));
+    let offered = headers.correlation_id.clone().or_else(|| codec::correlation_id(body));
     DeadLetter {
         queue,
         slot,
@@ -81,14 +74,11 @@ fn letter(message: &Message, config: &Config, now: Timestamp) -> DeadLetter {
             headers.detail.as_deref().unwrap_or("it was published straight to the dead queue"),
             1000,
         ),
-        correlation_id: CorrelationId::accept(
-            headers.correlation_id.clone().or_else(|| codec::correlation_id(body)).as_deref(),
-        )
-        .id,
+        correlation_id: offered.and_then(|id| id.parse().ok()).unwrap_or_else(|| fleet.env.uuid().into()),
         traceparent: headers.traceparent.clone().filter(|text| Traceparent::parse(text).is_some()),
         attempts: headers.attempts,
         published_at: headers.published_at,
-        died_at: now,
+        died_at: fleet.env.now(),
         body: body[..body.len().min(BODY_KEPT)].to_vec(),
         size: message.size(),
         discarded: false,

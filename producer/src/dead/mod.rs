@@ -2,18 +2,20 @@
 
 pub(crate) mod archiver;
 mod filter;
-pub(crate) mod replay;
+mod replay;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-pub use filter::Filter;
 use jiff::Timestamp;
 use paceline_messages::{CorrelationId, Queue, SeriesName, TenantId, codec};
+use paceline_service::Fleet;
 use paceline_store::dead_letters::DeadLetter;
-pub use replay::{Handled, Selection, discard, replay};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Fleet, Result};
+use crate::{Error, Result};
+
+pub use filter::Filter;
+pub use replay::{Handled, Selection, discard, replay, resend};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Letter {

@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use paceline_messages::{Headers, Job, Priority, Queue, codec, correlation};
-use paceline_platform::{
-    broker::Message,
-    config::{Config, Series},
-};
+use paceline_broker::Message;
+use paceline_config::Config;
+use paceline_messages::{Headers, Queue, correlation};
+use paceline_service::Fleet;
 use paceline_store::dead_letters::DeadLetter;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Filter, Letter};
-use crate::{Error, Estimate, Fleet, Result};
+use crate::{Error, Estimate, Kinds, Result};
 
 const AT_ONCE: usize = 16;
 
@@ -54,22 +53,18 @@ impl Selection {
     }
 }
 
-pub async fn replay(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
+pub async fn replay(fleet: &Fleet, kinds: &Kinds, selection: &Selection) -> Result<Handled> {
     let config = fleet.config.current();
     let (letters, next) = selection.filter.page(&fleet.store, selection.after.as_deref()).await?;
-    let why = format!("asked for by request {}", correlation::current_or_new());
+    let why = format!("asked for by request {}", fleet.env.correlation_id());
     let (mut handled, mut sends) = (Handled { next, ..Handled::default() }, Vec::new());
-    let mut conflicts = BTreeMap::new();
-    for letter in &letters {
-        let mut destination = destination(&config, letter);
-        if let Some(series) = series_of(&config, letter) {
-            if !conflicts.contains_key(&series.metric_name) {
-                conflicts.insert(&series.metric_name, fleet.store.width_conflict(series).await?);
-            }
-            if let Some(conflict) = &conflicts[&series.metric_name] {
-                destination = Err(conflict.to_string());
-            }
-        }
+    let mut replays: Vec<_> = letters.iter().map(|letter| (letter, origin(&config, letter))).collect();
+    for kind in kinds.iter() {
+        kind.reroute(&fleet.store, &config, &mut replays).await?;
+    }
+    for (letter, destination) in replays {
+        let is_whole = letter.size == letter.body.len() as u64;
+        let destination = if is_whole { destination } else { Err("its body was too large to keep".into()) };
         let queue = match destination {
             Ok(queue) => queue,
             Err(why) => {
@@ -91,7 +86,7 @@ pub async fn replay(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
 
 pub async fn discard(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
     let (letters, next) = selection.filter.page(&fleet.store, selection.after.as_deref()).await?;
-    let why = format!("asked for by request {}", correlation::current_or_new());
+    let why = format!("asked for by request {}", fleet.env.correlation_id());
     if !selection.dry_run {
         note_request(fleet, selection, "discard", letters.len() as u64);
         let discard = async |letter| {
@@ -105,36 +100,15 @@ pub async fn discard(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
     Ok(Handled { count: letters.len() as u64, next, ..Handled::default() })
 }
 
-/// A slot goes to its series' backfill queue, wherever that is now. Anything else goes back where it died.
-fn destination(config: &Config, letter: &DeadLetter) -> Result<Queue, String> {
-    if letter.size != letter.body.len() as u64 {
-        return Err("its body was too large to keep".into());
-    }
-    let Some(series) = series_of(config, letter) else {
-        let tenant = letter.tenant().and_then(|id| config.tenants.get(id));
-        let queue =
-            tenant.and_then(|tenant| tenant.queues().find(|queue| Some(queue) == letter.queue.as_ref()));
-        return queue.ok_or_else(|| "its lane has left the config".into());
-    };
-    let width = match codec::decode(&letter.body) {
-        Ok(Job::CollectSlot(job)) => job.width,
-        _ => None,
-    };
-    match width.filter(|width| *width != series.slot) {
-        None => Ok(series.queue(Priority::Backfill)),
-        Some(width) => Err(format!(
-            "it is for a {width} slot, but the series has {}; set slot back, or discard it",
-            series.slot
-        )),
-    }
-}
-
-fn series_of<'a>(config: &'a Config, letter: &DeadLetter) -> Option<&'a Series> {
-    config.tenants.get(letter.tenant()?)?.series.get(&letter.slot.as_ref()?.0)
+/// The queue in which the job died, if that is still in the config.
+fn origin(config: &Config, letter: &DeadLetter) -> Result<Queue, String> {
+    let tenant = letter.tenant().and_then(|id| config.tenants.get(id));
+    let queue = tenant.and_then(|tenant| tenant.queues().find(|queue| Some(queue) == letter.queue.as_ref()));
+    queue.ok_or_else(|| "its lane has left the config".into())
 }
 
 /// Publishes the job afresh, under its own correlation ID, and only then removes the letter.
-pub(crate) async fn resend(fleet: &Fleet, letter: &DeadLetter, queue: Queue, why: &str) -> Result<()> {
+pub async fn resend(fleet: &Fleet, letter: &DeadLetter, queue: Queue, why: &str) -> Result<()> {
     let mut headers = Headers::default();
     headers.correlation_id = Some(letter.correlation_id.to_string());
     headers.traceparent = letter.traceparent.clone();

@@ -3,29 +3,34 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use paceline_config::{Budget, Rate, Tenant};
 use paceline_messages::{Lane, Priority};
-use paceline_platform::config::{Budget, Rate, Tenant};
-use paceline_store::{budgets, processes::OpenCircuit};
+use paceline_service::Fleet;
+use paceline_store::processes::OpenCircuit;
+use paceline_workers::pacing::budgets;
 
-use super::{Health, LaneState, LaneStatus};
-use crate::{Fleet, Result, rooms, slots};
+use super::{LaneState, LaneStatus};
+use crate::{Health, Kinds, Result};
 
-/// The lane's row, and its problems. A lane that an operator has paused has none.
+/// The lane's row, and its health. A lane that an operator has paused has no problems.
 pub(crate) async fn inspect(
     fleet: &Fleet,
+    kinds: &Kinds,
     tenant: &Tenant,
-    lane: Lane,
+    lane: &Lane,
     budget: &Budget,
     circuits: &[&OpenCircuit],
-) -> Result<(LaneStatus, Vec<String>)> {
+) -> Result<(LaneStatus, Health)> {
     let (store, now) = (&fleet.store, fleet.store.now());
-    let (record, spent) =
-        tokio::try_join!(store.lane(&tenant.id, &lane), store.budget(budgets::key(&tenant.id, budget)))?;
+    let (record, spent) = tokio::try_join!(
+        store.lane(&tenant.id, lane),
+        budgets::read(store, budgets::key(&tenant.id, budget))
+    )?;
     let depth = async |priority| fleet.broker.depth(&lane.queue(&tenant.id, priority)).await.ok();
     let live = depth(Priority::Live).await;
     let backfill = if lane.queues(&tenant.id).len() > 1 { depth(Priority::Backfill).await } else { None };
 
-    let (paused_until, failing) = (spent.paused_until(now), describe_failing(tenant, &lane, circuits));
+    let (paused_until, failing) = (spent.paused_until(now), describe_failing(tenant, lane, circuits));
     let (state, reason) = match (record.paused_at, paused_until, &failing, live) {
         (Some(since), ..) => (LaneState::Paused, Some(format!("paused by an operator at {since:.0}"))),
         (_, Some(until), ..) => {
@@ -40,7 +45,7 @@ pub(crate) async fn inspect(
     };
     let mut status = LaneStatus {
         tenant: tenant.id.clone(),
-        lane,
+        lane: lane.clone(),
         state,
         reason,
         lag_seconds: None,
@@ -51,20 +56,17 @@ pub(crate) async fn inspect(
         paused: record.paused_at.is_some(),
         paused_until,
     };
-    let health = match (&status.lane, &tenant.graph) {
-        (Lane::Slots(upstream), _) => {
-            slots::health::health(store, tenant, upstream, &lag_cause(&status)).await?
-        }
-        (_, Some(graph)) => rooms::health::health(store, graph).await?,
-        _ => Health::default(),
-    };
+    let (mut health, lag_cause) = (Health::default(), lag_cause(&status));
+    for kind in kinds.iter() {
+        health = kind.health(store, tenant, lane, &lag_cause).await?.unwrap_or(health);
+    }
     status.lag_seconds = health.lag_seconds;
 
     let unserved = status.reason.clone().filter(|_| state == LaneState::Unserved);
     let trial = record.trial.and_then(|trial| Some(describe_trial(trial.at, &trial.failure?)));
     let own = [failing, unserved, trial].into_iter().flatten().map(|what| format!("{}: {what}", status.lane));
-    let problems = own.chain(health.problems).filter(|_| !status.paused).collect();
-    Ok((status, problems))
+    health.problems = own.chain(health.problems).filter(|_| !status.paused).collect();
+    Ok((status, health))
 }
 
 fn describe_trial(at: Timestamp, failure: &str) -> String {

@@ -7,11 +7,12 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use paceline_messages::{Lane, Queue, TenantId};
+use paceline_service::Fleet;
 use paceline_store::{Store, leases, processes::Problem};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Fleet, Result, catalog};
+use crate::{Health, Kinds, Result, catalog};
 
 const DEAD_COUNTED: usize = 1000;
 
@@ -75,43 +76,38 @@ pub struct ProcessStatus {
     pub started_at: Timestamp,
 }
 
-/// What a kind of job says about one of its lanes.
-#[derive(Default)]
-pub(crate) struct Health {
-    pub lag_seconds: Option<i64>,
-    pub problems: Vec<String>,
-}
-
 /// Never fails: a store that is down is one of the things to report.
-pub async fn status(fleet: &Fleet, scope: Option<&TenantId>) -> Status {
+pub async fn status(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Status {
     let down = |error: crate::Error| Status {
         problems: vec![Problem { tenant: None, message: error.to_string() }],
         ..Status::default()
     };
-    gather(fleet, scope).await.unwrap_or_else(down)
+    gather(fleet, kinds, scope).await.unwrap_or_else(down)
 }
 
-async fn gather(fleet: &Fleet, scope: Option<&TenantId>) -> Result<Status> {
+async fn gather(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Result<Status> {
     let (config, store) = (fleet.config.current(), &fleet.store);
     let (processes, has_scheduler, dead_letters) =
         tokio::try_join!(store.processes(), store.is_leased(leases::scheduler()), count_dead(store, scope))?;
     let circuits: Vec<_> = processes.iter().flat_map(|process| &process.report.circuits).collect();
 
     let lanes = catalog::in_scope(&config, scope)
-        .flat_map(|tenant| tenant.lanes().map(move |(lane, budget)| (tenant, lane, budget)));
-    let lanes: Vec<_> =
-        lanes.map(|(tenant, name, budget)| lane::inspect(fleet, tenant, name, budget, &circuits)).collect();
-    let lanes: Vec<(LaneStatus, Vec<String>)> = stream::iter(lanes).buffered(8).try_collect().await?;
+        .flat_map(|tenant| tenant.lanes.iter().map(move |(lane, budget)| (tenant, lane, budget)));
+    let lanes: Vec<_> = lanes
+        .map(|(tenant, name, budget)| lane::inspect(fleet, kinds, tenant, name, budget, &circuits))
+        .collect();
+    let lanes: Vec<(LaneStatus, Health)> = stream::iter(lanes).buffered(8).try_collect().await?;
 
     let mut problems: BTreeSet<_> =
         processes.iter().flat_map(|process| process.report.problems.clone()).collect();
+    problems.extend(kinds.iter().flat_map(|kind| kind.config_problems(&config)));
     // What a process says about the whole fleet, such as a broken config edit, may name other tenants.
     problems.retain(|problem| scope.is_none_or(|only| problem.tenant.as_ref() == Some(only)));
     let mut flag = |tenant: Option<&TenantId>, message: String| {
         problems.insert(Problem { tenant: tenant.cloned(), message })
     };
-    for (lane, messages) in &lanes {
-        for message in messages {
+    for (lane, health) in &lanes {
+        for message in &health.problems {
             flag(Some(&lane.tenant), message.clone());
         }
     }
@@ -120,11 +116,6 @@ async fn gather(fleet: &Fleet, scope: Option<&TenantId>) -> Result<Status> {
     }
     if let Err(error) = fleet.broker.depth(&Queue::Dead).await {
         flag(None, error.to_string());
-    }
-    for (tenant, message) in
-        overcommitted(&config).filter(|(tenant, _)| scope.is_none_or(|only| only == *tenant))
-    {
-        flag(Some(tenant), message);
     }
 
     // Without writes there are no leases or heartbeats, and every process would look as if it were gone.
@@ -151,33 +142,4 @@ async fn gather(fleet: &Fleet, scope: Option<&TenantId>) -> Result<Status> {
 
 pub(crate) async fn count_dead(store: &Store, scope: Option<&TenantId>) -> paceline_store::Result<usize> {
     store.dead_letters(scope, None).take(DEAD_COUNTED).try_fold(0, async |count, _| Ok(count + 1)).await
-}
-
-/// The upstreams whose live slots alone need more calls than their budget allows.
-pub fn overcommitted(
-    config: &paceline_platform::config::Config,
-) -> impl Iterator<Item = (&TenantId, String)> {
-    let mut demand = std::collections::HashMap::<&str, f64>::new();
-    for tenant in config.tenants.values() {
-        for series in tenant.series.values() {
-            *demand.entry(&tenant.upstreams[&series.upstream].budget.name).or_default() +=
-                1.0 / f64::from(series.slot.as_secs());
-        }
-    }
-    let upstreams = config
-        .tenants
-        .values()
-        .flat_map(|tenant| tenant.upstreams.iter().map(move |upstream| (&tenant.id, upstream)));
-    upstreams.filter_map(move |(tenant, (name, upstream))| {
-        let (needed, rate) = (demand.get(upstream.budget.name.as_str())?, upstream.budget.rate?);
-        let advice = "raise the rate, or use fewer series or wider slots";
-        (*needed > rate.per_second() * 1.000_001).then(|| {
-            (
-                tenant,
-                format!(
-                    "slots.{name}: live demand is {needed:.2}/s, which exceeds its rate of {rate}; {advice}"
-                ),
-            )
-        })
-    })
 }

@@ -6,14 +6,11 @@ mod survey;
 
 use std::time::Duration;
 
-use paceline_platform::{
-    config::Tenant,
-    telemetry::{self, Gauges, Sample},
-};
+use paceline_config::Tenant;
+use paceline_telemetry::{self as telemetry, Gauges, Sample};
 
 use self::runnable::Backlogs;
-use super::leadership::Term;
-use crate::Result;
+use crate::{Kinds, Result, Term};
 
 /// How often queues are read. An autoscaler waits on these, and an idle lane costs the store nothing.
 const QUEUES_EVERY: Duration = Duration::from_secs(15);
@@ -23,11 +20,11 @@ const SURVEY_EVERY: Duration = Duration::from_secs(60);
 const SPREAD: Duration = Duration::from_millis(60);
 
 /// Runs until it is dropped.
-pub async fn of_tenant(term: &Term, tenant: &Tenant) {
+pub async fn of_tenant(term: &Term, kinds: &Kinds, tenant: &Tenant) {
     let backlogs = Backlogs::default();
     tokio::join!(
         follow(term, QUEUES_EVERY, || backlogs.read(term, tenant)),
-        follow(term, SURVEY_EVERY, || survey::tenant(term, tenant)),
+        follow(term, SURVEY_EVERY, || survey::tenant(term, kinds, tenant)),
     );
 }
 
@@ -43,7 +40,7 @@ async fn follow<F: Future<Output = Result<Vec<Sample>>>>(term: &Term, every: Dur
     // Whoever asks for a quicker audit wants quicker gauges too.
     let every = || every.min(term.fleet.config.current().scheduler.audit_every);
     let spread = (SPREAD * term.fleet.config.current().tenants.len() as u32).min(every());
-    let mut pause = spread.mul_f64(f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 256.0);
+    let mut pause = spread.mul_f64(term.fleet.env.fraction());
     let gauges = Gauges::default();
     loop {
         tokio::time::sleep(pause).await;

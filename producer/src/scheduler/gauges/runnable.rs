@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use paceline_config::{Budget, Tenant};
 use paceline_messages::{Lane, Priority, Queue};
-use paceline_platform::{
-    config::{Budget, Tenant},
-    telemetry::Sample,
-};
-use paceline_store::budgets;
+use paceline_telemetry::Sample;
+use paceline_workers::pacing::budgets;
 use parking_lot::Mutex;
 
-use crate::{Result, scheduler::leadership::Term};
+use crate::{Result, Term};
 
 /// One worker keeps up this many calls a second even if each takes ten seconds: it holds up to 512 jobs.
 const ONE_WORKERS_RATE: f64 = 50.0;
@@ -44,19 +42,17 @@ pub struct Backlogs(Mutex<HashMap<Queue, u64>>);
 impl Backlogs {
     pub async fn read(&self, term: &Term, tenant: &Tenant) -> Result<Vec<Sample>> {
         let (mut samples, mut totals) = (Vec::new(), BTreeMap::<&str, u64>::new());
-        let lanes: Vec<_> = tenant.lanes().collect();
-        for (lane, budget) in lanes {
+        for (lane, budget) in &tenant.lanes {
             for queue in lane.queues(&tenant.id) {
                 let ready = term.fleet.broker.depth(&queue).await?.ready;
                 let is_backfill = matches!(queue, Queue::Work { priority: Priority::Backfill, .. });
                 samples.push(
                     Sample::new("paceline_queue_jobs", ready as f64)
-                        .with("lane", &lane)
+                        .with("lane", lane)
                         .with("priority", if is_backfill { "backfill" } else { "live" }),
                 );
-                let runnable = backlog(term, tenant, &lane, budget, &queue, ready).await?.runnable();
-                let kind = if lane == Lane::Rooms { "rooms" } else { "slots" };
-                *totals.entry(kind).or_default() += self.lasting(queue, runnable);
+                let runnable = backlog(term, tenant, lane, budget, &queue, ready).await?.runnable();
+                *totals.entry(lane.kind()).or_default() += self.lasting(queue, runnable);
             }
         }
         for (kind, jobs) in totals {
@@ -90,8 +86,10 @@ async fn backlog(
         return Ok(Backlog::default());
     }
     let store = &term.fleet.store;
-    let (record, spent) =
-        tokio::try_join!(store.lane(&tenant.id, lane), store.budget(budgets::key(&tenant.id, budget)))?;
+    let (record, spent) = tokio::try_join!(
+        store.lane(&tenant.id, lane),
+        budgets::read(store, budgets::key(&tenant.id, budget))
+    )?;
     // One failing series or mailbox leaves the rest of its lane runnable.
     let is_failing =
         term.circuits.lock().iter().any(|circuit| circuit.queue == *queue && circuit.subject.is_none());

@@ -2,16 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use paceline_messages::Lane;
-use paceline_platform::{
-    config::{Graph, Tenant},
-    telemetry::Sample,
-};
+use paceline_config::Tenant;
+use paceline_service::Fleet;
+use paceline_telemetry::Sample;
 
 use crate::{
-    Fleet, Result,
-    rooms::roster::{Member, roster},
-    scheduler::leadership::Term,
+    Kinds, Result, Term,
     status::{self, LaneState},
 };
 
@@ -40,7 +36,7 @@ pub async fn fleet(fleet: &Fleet) -> Result<Vec<Sample>> {
     Ok(samples)
 }
 
-pub async fn tenant(term: &Term, tenant: &Tenant) -> Result<Vec<Sample>> {
+pub async fn tenant(term: &Term, kinds: &Kinds, tenant: &Tenant) -> Result<Vec<Sample>> {
     let circuits: Vec<_> = term
         .circuits
         .lock()
@@ -49,37 +45,16 @@ pub async fn tenant(term: &Term, tenant: &Tenant) -> Result<Vec<Sample>> {
         .cloned()
         .collect();
     let circuits: Vec<_> = circuits.iter().collect();
-    let lanes: Vec<_> = tenant.lanes().collect();
     let mut samples = Vec::new();
-    for (lane, budget) in lanes {
-        let (lane, _) = status::lane::inspect(&term.fleet, tenant, lane, budget, &circuits).await?;
+    for (lane, budget) in &tenant.lanes {
+        let (lane, health) =
+            status::lane::inspect(&term.fleet, kinds, tenant, lane, budget, &circuits).await?;
         let states = STATES.map(|(state, word)| {
             Sample::flag("paceline_lane_state", lane.state == state).with("state", word)
         });
-        // Rooms have a gauge of their own for this.
-        let lag = lane.lag_seconds.filter(|_| lane.lane != Lane::Rooms);
-        let lag = lag.map(|lag| Sample::new("paceline_lane_lag_seconds", lag as f64));
         let rate = lane.rate.map(|rate| Sample::new("paceline_lane_allowed_rate", rate));
-        samples
-            .extend(states.into_iter().chain(lag).chain(rate).map(|sample| sample.with("lane", &lane.lane)));
-    }
-    if let Some(graph) = &tenant.graph {
-        samples.extend(rooms(&term.fleet, graph).await?);
+        samples.extend(states.into_iter().chain(rate).map(|sample| sample.with("lane", &lane.lane)));
+        samples.extend(health.gauges);
     }
     Ok(samples.into_iter().map(|sample| sample.with("tenant", &tenant.id)).collect())
-}
-
-async fn rooms(fleet: &Fleet, graph: &Graph) -> Result<Vec<Sample>> {
-    let (members, _) = roster(graph, fleet.store.rooms(&graph.tenant).await?);
-    let now = fleet.store.now();
-    let unknown = members.iter().filter(|member| member.doubt(graph, now).is_some()).count();
-    let mut samples = vec![
-        Sample::new("paceline_rooms", (members.len() - unknown) as f64).with("state", "known"),
-        Sample::new("paceline_rooms", unknown as f64).with("state", "unknown"),
-    ];
-    if let Some(oldest) = members.iter().filter_map(Member::synced_at).min() {
-        let age = now.duration_since(oldest).as_secs().max(0);
-        samples.push(Sample::new("paceline_room_staleness_seconds", age as f64));
-    }
-    Ok(samples)
 }

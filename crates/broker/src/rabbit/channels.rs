@@ -1,0 +1,121 @@
+//! Channels that are lent out for one operation at a time.
+//!
+//! lapin attaches a returned message to whichever confirm comes next. On a channel that several
+//! publishers shared, one could be told "routed" for a message that was not.
+
+use std::{pin::pin, time::Duration};
+
+use lapin::{Channel, Connection, options::ConfirmSelectOptions};
+use parking_lot::Mutex;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
+
+use super::PATIENCE;
+use crate::BrokerError;
+
+pub struct ChannelPool {
+    pub connection: Connection,
+    /// Each with the time at which it came back. The latest is lent first, so that the others grow old.
+    idle: Mutex<Vec<(Channel, Instant)>>,
+    turns: Turns,
+}
+
+impl ChannelPool {
+    pub fn new(connection: Connection, size: usize) -> Self {
+        Self { connection, idle: Mutex::default(), turns: Turns::new(size, PATIENCE) }
+    }
+
+    /// Lends a channel in confirm mode. It is reused only if `operation` ran to a good end.
+    pub async fn lend<T, F: Future<Output = Result<T, BrokerError>>>(
+        &self,
+        operation: impl FnOnce(Channel) -> F,
+    ) -> Result<T, BrokerError> {
+        let work = async {
+            let idle = self
+                .idle
+                .lock()
+                .pop()
+                .map(|(channel, _)| channel)
+                .filter(|channel| channel.status().connected());
+            let channel = match idle {
+                Some(channel) => channel,
+                None => {
+                    let channel = self.connection.create_channel().await?;
+                    channel.confirm_select(ConfirmSelectOptions::default()).await?;
+                    channel
+                }
+            };
+            let result = operation(channel.clone()).await?;
+            self.idle.lock().push((channel, Instant::now()));
+            Ok(result)
+        };
+        self.turns.run(work).await
+    }
+
+    /// Closes, by dropping them, the channels that have not been lent for `age`.
+    pub fn sweep(&self, age: Duration) {
+        self.idle.lock().retain(|(_, since)| since.elapsed() < age);
+    }
+}
+
+/// A line in which only the broker's silence counts against an operation. If the wait for a turn did too, a long
+/// line would time out each operation just as it began, and nothing would ever get through.
+struct Turns {
+    free: Semaphore,
+    patience: Duration,
+    answered: Mutex<Instant>,
+}
+
+impl Turns {
+    fn new(size: usize, patience: Duration) -> Self {
+        Self { free: Semaphore::new(size), patience, answered: Mutex::new(Instant::now()) }
+    }
+
+    async fn run<T>(&self, work: impl Future<Output = Result<T, BrokerError>>) -> Result<T, BrokerError> {
+        let asked = Instant::now();
+        let deadline = || asked.max(*self.answered.lock()) + self.patience;
+        let mut turn = pin!(self.free.acquire());
+        let _turn = loop {
+            let given = timeout_at(deadline(), &mut turn).await;
+            match given {
+                _ if deadline() <= Instant::now() => return Err(BrokerError::Timeout),
+                Ok(turn) => break turn,
+                Err(_) => {}
+            }
+        };
+        let result = timeout_at(deadline(), work).await.map_err(|_| BrokerError::Timeout)?;
+        // A refusal is an answer too.
+        *self.answered.lock() = Instant::now();
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::future::join_all;
+
+    use super::*;
+
+    /// How many of a hundred operations succeed through two turns.
+    async fn line_up(each_takes: Duration) -> usize {
+        let turns = Turns::new(2, Duration::from_secs(2));
+        let work = async || {
+            tokio::time::sleep(each_takes).await;
+            Ok(())
+        };
+        join_all((0..100).map(|_| turns.run(work()))).await.iter().flatten().count()
+    }
+
+    #[tokio::test]
+    async fn a_line_that_outlasts_the_patience_is_served_while_the_broker_answers() {
+        assert_eq!(line_up(Duration::from_millis(60)).await, 100);
+    }
+
+    #[tokio::test]
+    async fn the_whole_line_fails_together_when_the_broker_is_silent() {
+        let one_by_one = Duration::from_secs(50);
+        assert_eq!(tokio::time::timeout(one_by_one, line_up(Duration::from_hours(1))).await, Ok(0));
+    }
+}

@@ -1,0 +1,91 @@
+//! One subscription, renewed whenever the broker ends it: a restart, a closed channel, a deleted queue.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt};
+use lapin::options::BasicRejectOptions;
+use paceline_messages::Queue;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::{PATIENCE, connector::Connector, consumer_channels::Place, session::Session, wire};
+use crate::{BrokerError, Delivery, Message, Settlement};
+
+pub async fn run(
+    connector: Arc<Connector>,
+    queue: Queue,
+    prefetch: u16,
+    sink: UnboundedSender<Delivery>,
+    stop: CancellationToken,
+) {
+    let mut reported = None;
+    while let Some(session) = stop.run_until_cancelled(connector.session()).await {
+        if let Ok(session) = session {
+            let error = consume(&session, &queue, prefetch, &sink, &stop).await.err();
+            // The connector reports a lost connection once, for all consumers.
+            if let Some(error) = error.as_ref().filter(|_| session.is_alive() && error != reported) {
+                tracing::warn!(%queue, %error, "the subscription ended; renewing it");
+            }
+            reported = error;
+        }
+        stop.run_until_cancelled(tokio::time::sleep(Duration::from_millis(500))).await;
+    }
+}
+
+async fn consume(
+    session: &Session,
+    queue: &Queue,
+    prefetch: u16,
+    sink: &UnboundedSender<Delivery>,
+    stop: &CancellationToken,
+) -> Result<(), BrokerError> {
+    // Not cut short by `stop`: a consumer that nobody reads would strand the messages sent to it.
+    let (place, mut consumer) = session.subscribe(queue, prefetch).await?;
+    let receiver = Receiver { place, queue: queue.clone(), prefix: session.topology.prefix.clone() };
+    while let Some(next) = stop.run_until_cancelled(consumer.next()).await {
+        let delivery = next.ok_or_else(|| BrokerError::Refused("it cancelled the consumer".into()))??;
+        let _ = sink.send(receiver.receive(delivery));
+    }
+    // Messages that were already on their way are still ours, so they go to the sink too. The task outlasts our
+    // patience: the place on the channel is not free until the broker has confirmed, however late that is.
+    let sink = sink.downgrade();
+    let drain = tokio::spawn(async move {
+        receiver.place.shared.channel.basic_cancel(consumer.tag(), Default::default()).await?;
+        while let Some(delivery) = consumer.next().await {
+            let delivery = receiver.receive(delivery?);
+            if let Some(sink) = sink.upgrade() {
+                let _ = sink.send(delivery);
+            }
+        }
+        Ok(())
+    });
+    tokio::time::timeout(PATIENCE, drain).await.ok().and_then(Result::ok).unwrap_or(Err(BrokerError::Timeout))
+}
+
+/// Turns one consumer's deliveries into ours.
+struct Receiver {
+    place: Place,
+    queue: Queue,
+    prefix: String,
+}
+
+impl Receiver {
+    fn receive(&self, delivery: lapin::message::Delivery) -> Delivery {
+        let headers =
+            wire::headers(&delivery.properties, delivery.routing_key.as_str(), &self.queue, &self.prefix);
+        let (acker, channel) = (delivery.acker, self.place.shared.clone());
+        let settle = move |settlement| {
+            async move {
+                let told = match settlement {
+                    Settlement::Ack => acker.ack(Default::default()).await,
+                    // Unlike a nack, this counts towards the delivery limit on every version, so it cannot go on for ever.
+                    Settlement::Requeue => acker.reject(BasicRejectOptions { requeue: true }).await,
+                };
+                drop(channel);
+                told.unwrap_or(false)
+            }
+            .boxed()
+        };
+        Delivery::new(Message { body: delivery.data, headers }, Box::new(settle))
+    }
+}

@@ -1,0 +1,34 @@
+//! The seam through which every call to an upstream goes.
+
+use std::sync::Arc;
+
+use paceline_http::CallError;
+use reqwest::{IntoUrl, Method, RequestBuilder, Response};
+
+use crate::{Env, Transport};
+
+/// An HTTP client. It is cheap to clone.
+#[derive(Clone)]
+pub struct Http {
+    pub env: Env,
+    pub(crate) transport: Arc<dyn Transport>,
+}
+
+impl Http {
+    /// Begins a request for [`send`](Self::send). It has no timeout until it is given one.
+    pub fn request(&self, method: Method, url: impl IntoUrl) -> RequestBuilder {
+        self.transport.client().request(method, url)
+    }
+
+    pub fn get(&self, url: impl IntoUrl) -> RequestBuilder {
+        self.request(Method::GET, url)
+    }
+
+    pub fn post(&self, url: impl IntoUrl) -> RequestBuilder {
+        self.request(Method::POST, url)
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, CallError> {
+        self.transport.send(request.build()?).await
+    }
+}

@@ -1,0 +1,35 @@
+//! The handles that every service works through.
+
+use paceline_broker::SharedBroker;
+use paceline_config::{ConfigError, Watched};
+use paceline_env::Env;
+use paceline_store::{Store, journal::Journal};
+
+/// The environment, the config, the store and the broker. It is cheap to clone.
+#[derive(Clone)]
+pub struct Fleet {
+    pub env: Env,
+    pub config: Watched,
+    pub store: Store,
+    pub broker: SharedBroker,
+    pub journal: Journal,
+}
+
+impl Fleet {
+    /// It runs in the store's environment.
+    pub fn new(config: Watched, store: Store, broker: SharedBroker) -> Self {
+        Self { env: store.env.clone(), config, journal: Journal::start(store.clone()), store, broker }
+    }
+
+    /// Uses the broker and the store as configured. Neither needs to be up yet.
+    pub async fn connect(env: Env, config: Watched, process_name: &str) -> Result<Self, ConfigError> {
+        let current = config.current();
+        let broker = env.broker(&current.broker, process_name)?;
+        Ok(Self::new(config, Store::connect(env, &current.store.clone().unwrap_or_default()).await, broker))
+    }
+
+    /// Sends off whatever is still buffered.
+    pub async fn close(&self) {
+        tokio::join!(self.journal.flush(), self.broker.close());
+    }
+}

@@ -1,0 +1,12 @@
+//! What makes a process a member of the fleet: how it starts and stops, its handles, its heartbeat, and its tasks.
+//!
+//! This crate is internal. Its API may change in any release.
+
+mod fleet;
+mod heartbeat;
+mod lifecycle;
+pub mod supervise;
+
+pub use fleet::Fleet;
+pub use heartbeat::heartbeat;
+pub use lifecycle::{Service, ServiceArgs, bind, block_on, open_files_limit, run, until_signalled};

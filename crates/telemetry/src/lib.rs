@@ -1,0 +1,22 @@
+//! What a process tells the outside: logs, metrics, traces, health, and the context that ties them together.
+//!
+//! This crate is internal. Its API may change in any release.
+
+mod catalog;
+pub mod context;
+mod gauges;
+mod health;
+mod log_writer;
+mod logs;
+mod otlp;
+mod prometheus;
+mod span;
+pub mod upstream;
+
+pub use gauges::{Gauges, Sample};
+pub use health::Health;
+pub use log_writer::flush_logs;
+pub use logs::{LogFormat, init_logs};
+pub use otlp::with_traces;
+pub use prometheus::{metrics_are_on, serve};
+pub use span::{Span, SpanKind};

@@ -1,0 +1,181 @@
+//! Log lines. Each is flat: the fields of the enclosing spans stand beside the event's own, and the
+//! correlation ID is at the top level, where cloud log services can filter on it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use paceline_messages::{CorrelationId, correlation};
+use serde_json::Value;
+use tracing::{
+    Event, Level, Subscriber,
+    field::{Field, Visit},
+    span,
+};
+use tracing_subscriber::{EnvFilter, Layer, layer::Context, prelude::*, registry::LookupSpan};
+
+use crate::{Span, log_writer};
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Sends logs and panics to standard error. Paceline logs at `level` unless `RUST_LOG` says otherwise.
+pub fn init_logs(format: LogFormat, level: &str) {
+    // Libraries stay quiet by default: we report their failures ourselves, with context and without secrets.
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("off,paceline={level}")));
+    tracing_subscriber::registry().with(Lines(format).with_filter(filter)).init();
+    log_writer::start();
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!("{panic}");
+        // A panic on this thread ends the process.
+        if std::thread::current().name() == Some("main") {
+            log_writer::flush_logs();
+        }
+    }));
+}
+
+#[derive(Default, Clone)]
+struct Fields(Vec<(&'static str, Value)>);
+
+impl Fields {
+    fn set(&mut self, name: &'static str, value: impl Into<Value>) {
+        self.0.retain(|(other, _)| *other != name);
+        self.0.push((name, value.into()));
+    }
+}
+
+impl Visit for Fields {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.set(field.name(), format!("{value:?}"));
+    }
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.set(field.name(), value);
+    }
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.set(field.name(), value);
+    }
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.set(field.name(), value);
+    }
+    fn record_f64(&mut self, field: &Field, value: f64) {
+        self.set(field.name(), value);
+    }
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.set(field.name(), value);
+    }
+}
+
+struct Lines(LogFormat);
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
+    fn on_new_span(&self, attributes: &span::Attributes<'_>, id: &span::Id, context: Context<'_, S>) {
+        let Some(span) = context.span(id) else { return };
+        let mut fields =
+            span.parent().and_then(|parent| parent.extensions().get::<Fields>().cloned()).unwrap_or_default();
+        attributes.record(&mut fields);
+        span.extensions_mut().insert(fields);
+    }
+
+    fn on_record(&self, id: &span::Id, values: &span::Record<'_>, context: Context<'_, S>) {
+        if let Some(span) = context.span(id)
+            && let Some(fields) = span.extensions_mut().get_mut::<Fields>()
+        {
+            values.record(fields);
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let mut fields = context
+            .event_span(event)
+            .and_then(|span| span.extensions().get::<Fields>().cloned())
+            .unwrap_or_default();
+        event.record(&mut fields);
+        let span = Span::current();
+        span.note(&fields.0);
+        if let Some(trace) = span.trace_id().filter(|_| matches!(self.0, LogFormat::Json)) {
+            fields.set("trace_id", trace.to_string());
+        }
+        let line = Line {
+            time: Timestamp::now(),
+            level: *event.metadata().level(),
+            id: correlation::current(),
+            fields,
+        };
+        let text = match self.0 {
+            LogFormat::Text => line.text(),
+            LogFormat::Json => line.json(),
+        };
+        log_writer::push(&text);
+    }
+}
+
+struct Line {
+    time: Timestamp,
+    level: Level,
+    id: Option<CorrelationId>,
+    fields: Fields,
+}
+
+impl Line {
+    fn json(self) -> String {
+        let id = self.id.map(|id| ("correlation_id", Value::from(id.as_str())));
+        let members: String =
+            id.iter().chain(&self.fields.0).map(|(name, value)| format!(",\"{name}\":{value}")).collect();
+        // Without this field, in its own words, Cloud Logging files all of standard error under ERROR.
+        let severity = match self.level {
+            Level::WARN => "WARNING",
+            Level::TRACE => "DEBUG",
+            level => level.as_str(),
+        };
+        let Self { time, level, .. } = self;
+        format!(
+            "{{\"timestamp\":\"{time:.3}\",\"level\":\"{level}\",\"severity\":\"{severity}\"{members}}}\n"
+        )
+    }
+
+    fn text(self) -> String {
+        let id = self.id.map(|id| format!(" [cid={id}]")).unwrap_or_default();
+        let (mut message, mut rest) = (String::new(), String::new());
+        for (name, value) in &self.fields.0 {
+            match value.as_str() {
+                Some(text) if *name == "message" => message = text.replace(char::is_control, " "),
+                Some(word) if word.bytes().all(|b| b.is_ascii_graphic()) => {
+                    rest += &format!(" {name}={word}")
+                }
+                _ => rest += &format!(" {name}={value}"),
+            }
+        }
+        format!("{:.3} {:>5}{id} {message}{rest}\n", self.time, self.level)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line() -> Line {
+        let fields = Fields(vec![
+            ("tenant", "acme".into()),
+            ("message", "two\nlines".into()),
+            ("why", "a \"b\"".into()),
+        ]);
+        Line { time: Timestamp::UNIX_EPOCH, level: Level::WARN, id: "abc".parse().ok(), fields }
+    }
+
+    #[test]
+    fn an_event_is_one_line_that_carries_its_id() {
+        assert_eq!(
+            line().text(),
+            "1970-01-01T00:00:00.000Z  WARN [cid=abc] two lines tenant=acme why=\"a \\\"b\\\"\"\n"
+        );
+        assert_eq!(
+            serde_json::from_str::<Value>(&line().json()).unwrap(),
+            serde_json::json!({"timestamp": "1970-01-01T00:00:00.000Z", "level": "WARN", "severity": "WARNING",
+                               "correlation_id": "abc", "tenant": "acme", "message": "two\nlines", "why": "a \"b\""})
+        );
+    }
+}

@@ -1,0 +1,183 @@
+//! Rooms and bookings as readers see them. Whatever must not be shown is left out here, on the server.
+
+use std::{ops::Range, sync::Arc};
+
+use jiff::Timestamp;
+use paceline_messages::RoomAddress;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::join::Guests;
+use crate::{
+    config,
+    records::{bookings::Booking, rooms::Trouble},
+    roster::Member,
+};
+
+/// A room with its bookings, if they could be read.
+pub(super) struct Calendar {
+    pub member: Member,
+    pub bookings: Option<Arc<[Booking]>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RoomView {
+    #[schema(value_type = String)]
+    pub room: RoomAddress,
+    pub name: String,
+    pub state: RoomState,
+    /// Whether the bookings may be out of date. The state is then `unknown`.
+    pub stale: bool,
+    /// Why the state is `unknown`.
+    pub reason: Option<Trouble>,
+    /// What went wrong in the last round, even if the bookings are still recent enough.
+    pub detail: Option<String>,
+    /// The bookings hold every change from before this time.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub synced_at: Option<Timestamp>,
+    pub current: Option<BookingView>,
+    pub next: Option<BookingView>,
+    /// By start. Absent from the plain list of rooms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bookings: Option<Vec<BookingView>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RoomState {
+    Free,
+    Busy,
+    Unknown,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct BookingView {
+    pub id: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub start: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub end: Timestamp,
+    pub all_day: bool,
+    pub private: bool,
+    /// Null for a private meeting, and unless the tenant has `show_subjects`.
+    pub subject: Option<String>,
+    /// The organizer's name. Null for a private meeting.
+    pub organizer: Option<String>,
+    /// As Outlook has it: `busy`, `tentative`, `free` and so on. A `free` booking does not occupy the room.
+    pub show_as: Option<String>,
+    pub visitor_ids: Vec<String>,
+}
+
+/// One visitor at one booking.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Visit {
+    pub visitor_id: String,
+    /// Null for a `board` token.
+    pub name: Option<String>,
+    /// Null for a `board` token.
+    pub company: Option<String>,
+    #[schema(value_type = String)]
+    pub room: RoomAddress,
+    pub room_name: String,
+    /// Whether the booking may be out of date.
+    pub stale: bool,
+    pub booking_id: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub start: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub end: Timestamp,
+    pub all_day: bool,
+    pub subject: Option<String>,
+    pub organizer: Option<String>,
+}
+
+/// Everything that goes into a view besides the calendar.
+pub(super) struct Viewer<'a> {
+    pub graph: &'a config::Graph,
+    pub guests: Guests<'a>,
+    pub now: Timestamp,
+}
+
+impl Viewer<'_> {
+    /// With a `range`, the view also lists the bookings that overlap it.
+    pub fn room(&self, calendar: &Calendar, range: Option<&Range<Timestamp>>) -> RoomView {
+        let member = &calendar.member;
+        let reason = self.doubt(calendar);
+        let occupies = |booking: &&Booking| reason.is_none() && booking.show_as.as_deref() != Some("free");
+        let mut ahead = calendar.all().filter(occupies).filter(|booking| self.now < booking.end);
+        // Of several at once, the one that began last says most: a meeting within an all-day block.
+        let current = ahead.clone().take_while(|booking| booking.start <= self.now).last();
+        let next = ahead.find(|booking| self.now < booking.start);
+        RoomView {
+            room: member.address().clone(),
+            name: member.name().to_owned(),
+            state: match (reason, current) {
+                (Some(_), _) => RoomState::Unknown,
+                (None, Some(_)) => RoomState::Busy,
+                (None, None) => RoomState::Free,
+            },
+            stale: reason.is_some(),
+            reason,
+            detail: member.record.problem.as_ref().map(|problem| problem.detail.clone()),
+            synced_at: member.synced_at(),
+            current: current.map(|booking| self.booking(booking)),
+            next: next.map(|booking| self.booking(booking)),
+            bookings: range
+                .map(|range| calendar.within(range).map(|booking| self.booking(booking)).collect()),
+        }
+    }
+
+    pub fn visits(&self, calendar: &Calendar, range: &Range<Timestamp>, with_names: bool) -> Vec<Visit> {
+        let visits = calendar.within(range).flat_map(|booking| {
+            self.guests.of(booking).into_iter().map(|link| Visit {
+                visitor_id: link.visitor_id.clone(),
+                name: link.visitor.name.clone().filter(|_| with_names),
+                company: link.visitor.company.clone().filter(|_| with_names),
+                room: calendar.member.address().clone(),
+                room_name: calendar.member.name().to_owned(),
+                stale: self.doubt(calendar).is_some(),
+                booking_id: booking.id.clone(),
+                start: booking.start,
+                end: booking.end,
+                all_day: booking.all_day,
+                subject: self.subject(booking),
+                organizer: booking.organizer.clone(),
+            })
+        });
+        visits.collect()
+    }
+
+    fn doubt(&self, calendar: &Calendar) -> Option<Trouble> {
+        let unread = calendar.bookings.is_none().then_some(Trouble::NotSynced);
+        calendar.member.doubt(self.graph, self.now).or(unread)
+    }
+
+    fn booking(&self, booking: &Booking) -> BookingView {
+        BookingView {
+            id: booking.id.clone(),
+            start: booking.start,
+            end: booking.end,
+            all_day: booking.all_day,
+            private: booking.private,
+            subject: self.subject(booking),
+            organizer: booking.organizer.clone(),
+            show_as: booking.show_as.clone(),
+            visitor_ids: self.guests.of(booking).iter().map(|link| link.visitor_id.clone()).collect(),
+        }
+    }
+
+    /// A hidden subject is never stored, but turning subjects off must not wait for the next round.
+    fn subject(&self, booking: &Booking) -> Option<String> {
+        booking.subject.clone().filter(|_| self.graph.show_subjects)
+    }
+}
+
+impl Calendar {
+    fn all(&self) -> std::slice::Iter<'_, Booking> {
+        self.bookings.as_deref().unwrap_or_default().iter()
+    }
+
+    fn within(&self, range: &Range<Timestamp>) -> impl Iterator<Item = &Booking> {
+        self.all().filter(move |booking| booking.overlaps(range))
+    }
+}

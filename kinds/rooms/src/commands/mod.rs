@@ -1,0 +1,4 @@
+//! The commands about rooms, one to a file.
+
+pub(crate) mod check;
+pub mod publish;

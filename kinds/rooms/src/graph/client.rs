@@ -1,0 +1,157 @@
+//! Sends one tenant's requests to Graph, and its token nowhere else.
+
+use std::{sync::Arc, time::Duration};
+
+use paceline_env::Http;
+use paceline_http as http;
+use paceline_telemetry::context;
+use reqwest::StatusCode;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::{
+    Error, ErrorKind, Request,
+    request::{Target, parse},
+    sign_in::SignIn,
+};
+use crate::config;
+
+/// Delta cannot leave out event bodies, and a series can overshoot the page size, so pages get large.
+const REPLY_LIMIT: usize = 64 << 20;
+
+/// One tenant's connection to Graph.
+pub struct Client {
+    pub(super) http: Http,
+    settings: Arc<config::Graph>,
+    sign_in: SignIn,
+    /// Sent with every request alike: one page without it would silently switch the kind of ID.
+    pub(crate) prefer: String,
+}
+
+pub(crate) struct Reply {
+    pub status: StatusCode,
+    pub retry_after: Option<Duration>,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        if self.status.is_success() {
+            parse(&self.body)
+        } else {
+            Err(Error::from_reply(self.status, self.retry_after, &self.body))
+        }
+    }
+}
+
+impl Client {
+    pub fn new(http: Http, settings: Arc<config::Graph>) -> Self {
+        let mut prefer = format!(
+            r#"IdType="ImmutableId", outlook.body-content-type="text", odata.maxpagesize={}"#,
+            settings.page_size
+        );
+        if let Some(zone) = &settings.prefer_time_zone {
+            prefer += &format!(r#", outlook.timezone="{zone}""#);
+        }
+        Self { sign_in: SignIn::new(http.clone(), settings.clone()), http, settings, prefer }
+    }
+
+    /// Gets a token, unless a good one is at hand.
+    pub async fn sign_in(&self) -> Result<(), Error> {
+        self.sign_in.token().await.map(drop)
+    }
+
+    /// Fails if `link` is one that this client would not follow.
+    pub fn check_link(&self, link: &str) -> Result<(), Error> {
+        locate(&self.settings.base_url, &Target::Link(link.to_owned())).map(drop)
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, request: &Request<T>) -> Result<T, Error> {
+        self.exchange(request).await?.read()
+    }
+
+    pub(crate) async fn exchange<T>(&self, request: &Request<T>) -> Result<Reply, Error> {
+        let url = locate(&self.settings.base_url, &request.target)?;
+        let token = self.sign_in.token().await?;
+        let reply = self.exchange_once(request, &url, &token).await?;
+        if reply.status != StatusCode::UNAUTHORIZED {
+            return Ok(reply);
+        }
+        // A token can be revoked before its time, and then a new one is all it takes.
+        self.sign_in.forget(&token).await;
+        self.exchange_once(request, &url, &self.sign_in.token().await?).await
+    }
+
+    async fn exchange_once<T>(&self, request: &Request<T>, url: &Url, token: &str) -> Result<Reply, Error> {
+        let client_request_id = self.http.env.uuid();
+        let mut builder = context::correlated(self.http.request(request.method.clone(), url.clone()))
+            .timeout(self.settings.timeout)
+            .bearer_auth(token)
+            .header("prefer", &self.prefer)
+            .header("client-request-id", client_request_id.to_string());
+        if let Some(body) = &request.body {
+            builder = builder.json(body);
+        }
+        let response = self.http.send(builder).await.map_err(|error| Error::unreachable("Graph", error))?;
+
+        let status = response.status();
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        tracing::info!(
+            method = %request.method,
+            path = url.path(),
+            status = status.as_u16(),
+            %client_request_id,
+            request_id = header("request-id"),
+            diagnostic = header("x-ms-ags-diagnostic").filter(|_| !status.is_success()),
+            "called Graph"
+        );
+        let retry_after =
+            http::Refusal::classify(status, response.headers(), self.http.env.system_time()).wait();
+        let body = http::read_capped(response, REPLY_LIMIT).await.map_err(Error::unreadable)?;
+        Ok(Reply { status, retry_after, body })
+    }
+}
+
+/// Only a link's origin is checked: Graph's links may have another path than the one asked for.
+fn locate(base: &Url, target: &Target) -> Result<Url, Error> {
+    let url = match target {
+        Target::Path(path) => Url::parse(&format!("{}{path}", base.as_str().trim_end_matches('/'))),
+        Target::Link(link) => Url::parse(link),
+    };
+    let url = url.map_err(|error| Error::unreadable(format_args!("a link is not a URL: {error}")))?;
+    if url.origin() == base.origin() && url.username().is_empty() && url.password().is_none() {
+        return Ok(url);
+    }
+    let (theirs, ours) = (url.origin().ascii_serialization(), base.origin().ascii_serialization());
+    Err(Error::new(
+        ErrorKind::Rejected,
+        format!("Graph gave a link to {theirs}; the token goes only to {ours}"),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn follow(link: &str) -> Result<Url, Error> {
+        locate(&"https://graph.example/v1.0".parse().unwrap(), &Target::Link(link.to_owned()))
+    }
+
+    #[test]
+    fn a_link_is_followed_unchanged_whatever_its_path() {
+        let link = "https://graph.example/v1.0/users('a')/calendar/calendarView/delta?$skiptoken=a%2Bb_c.d";
+        assert_eq!(follow(link).unwrap().as_str(), link);
+    }
+
+    #[test]
+    fn a_link_to_another_scheme_host_or_port_is_refused() {
+        for link in [
+            "http://graph.example/v1.0/x",
+            "https://graph.example.other.example/v1.0/x",
+            "https://graph.example:8443/v1.0/x",
+            "https://graph.example@other.example/v1.0/x",
+        ] {
+            assert_eq!(follow(link).unwrap_err().kind, ErrorKind::Rejected, "{link}");
+        }
+    }
+}

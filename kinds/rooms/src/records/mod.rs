@@ -1,0 +1,32 @@
+//! What rooms keep in the store: a module for each record, with its type, keys, version and queries.
+
+pub mod bookings;
+pub mod links;
+pub mod rooms;
+pub mod subscriptions;
+
+use std::ops::Deref;
+
+use paceline_store::Store;
+
+/// The store with this kind's queries.
+#[derive(Clone, Copy)]
+pub struct Records<'a>(&'a Store);
+
+impl Deref for Records<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.0
+    }
+}
+
+pub trait StoreRecords {
+    fn records(&self) -> Records<'_>;
+}
+
+impl StoreRecords for Store {
+    fn records(&self) -> Records<'_> {
+        Records(self)
+    }
+}

@@ -1,0 +1,166 @@
+//! One job's calls to one mailbox, paced by the lane's budget and by the mailbox's own limits and pause.
+
+mod limits;
+mod pause;
+
+use std::{
+    hash::Hash,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use paceline_messages::Lane;
+use paceline_store::Store;
+use paceline_telemetry::upstream;
+use paceline_workers::Context;
+use serde::de::DeserializeOwned;
+
+use self::limits::InFlight;
+use super::{Office, failure::Failure, paging::PageGuard};
+use crate::{
+    graph::{BATCH_LIMIT, Error, ErrorKind, Page, Request},
+    records::StoreRecords,
+};
+
+pub use limits::Limits;
+
+/// A pause up to this long is sat out, because a round that is given up must start again from its first
+/// page. Pauses in a row grow, so a job cannot go on sitting them out.
+const SHORT_PAUSE: Duration = Duration::from_secs(5);
+
+pub struct Mailbox<'a> {
+    pub office: &'a Office,
+    pub context: &'a Context,
+    /// How Graph knows it. Calls that concern no mailbox go under a made-up name.
+    pub name: &'a str,
+    /// Whether the stored pause has strikes, which the next accepted call wipes.
+    struck: AtomicBool,
+}
+
+impl<'a> Mailbox<'a> {
+    /// Fails if any worker has found the mailbox throttled, and the pause is not over.
+    pub async fn open(office: &'a Office, context: &'a Context, name: &'a str) -> Result<Self, Failure> {
+        let pause = context.store().records().mailbox_pause(&office.settings.tenant, name).await?;
+        if let Some(left) = pause.as_ref().and_then(|pause| pause::left(pause, context.now())) {
+            return Err(Failure::Paused(left));
+        }
+        Ok(Self { office, context, name, struck: pause.is_some_and(|pause| pause.strikes > 0).into() })
+    }
+
+    pub fn store(&self) -> &'a Store {
+        self.context.store()
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, request: &Request<T>) -> Result<T, Failure> {
+        loop {
+            let slots = self.admit(1).await?;
+            let result = self.observed(self.office.client.send(request)).await;
+            drop(slots);
+            match result {
+                Err(Error { kind: ErrorKind::Throttled(asked), .. }) => self.back_off(asked).await?,
+                result => {
+                    self.accepted().await?;
+                    return Ok(result?);
+                }
+            }
+        }
+    }
+
+    /// Sends reads in batches, and gives each its own result. Only throttled parts are sent again.
+    pub async fn send_all<T: DeserializeOwned>(
+        &self,
+        requests: &[Request<T>],
+    ) -> Result<Vec<Result<T, Error>>, Failure> {
+        let mut results: Vec<_> = requests.iter().map(|_| None).collect();
+        loop {
+            let open: Vec<_> =
+                (0..requests.len()).filter(|&i| results[i].is_none()).take(BATCH_LIMIT).collect();
+            if open.is_empty() {
+                return Ok(results.into_iter().flatten().collect());
+            }
+            let slots = self.admit(open.len()).await?;
+            let batch = Vec::from_iter(open.iter().map(|&i| &requests[i]));
+            let parts = self.observed(self.office.client.batch(&batch)).await;
+            drop(slots);
+
+            let mut asked_waits = Vec::new();
+            match parts {
+                Err(Error { kind: ErrorKind::Throttled(asked), .. }) => asked_waits.push(asked),
+                parts => {
+                    for (&i, part) in open.iter().zip(parts?) {
+                        match part {
+                            Err(Error { kind: ErrorKind::Throttled(asked), .. }) => asked_waits.push(asked),
+                            part => results[i] = Some(part),
+                        }
+                    }
+                }
+            }
+            if open.iter().any(|&i| results[i].is_some()) {
+                self.accepted().await?;
+            }
+            if let Some(longest) = asked_waits.into_iter().max() {
+                self.back_off(longest).await?;
+            }
+        }
+    }
+
+    /// Follows next links from `page` to the last one, and returns that with the items of them all.
+    pub async fn rest<T: DeserializeOwned + Hash>(&self, mut page: Page<T>) -> Result<Page<T>, Failure> {
+        let (mut items, mut guard) = (Vec::new(), PageGuard::new(self.office.settings.max_pages));
+        while let Some(link) = page.next_link {
+            guard.admit(&page.value)?;
+            items.extend(page.value);
+            page = self.send(&Request::follow(&link)).await?;
+        }
+        items.append(&mut page.value);
+        Ok(Page { value: items, ..page })
+    }
+
+    async fn observed<T>(&self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        upstream::observe(&self.office.settings.tenant, &Lane::Rooms, call).await
+    }
+
+    /// Graph counts each part of a batch as a call, so the limits do too.
+    async fn admit(&self, calls: usize) -> Result<InFlight, Failure> {
+        // Signing in comes first: a permit must be used at once, and an outage should stop sign-ins too.
+        self.context.admit(self.name)?;
+        self.office.client.sign_in().await?;
+        let slots = self.office.limits.enter(self.name, calls).await;
+        self.context.permits(self.name, calls).await?;
+        Ok(slots)
+    }
+
+    /// Pauses the mailbox on every worker. `Ok` once a short pause is over.
+    async fn back_off(&self, asked: Option<Duration>) -> Result<(), Failure> {
+        let (store, tenant, now) = (self.store(), &self.office.settings.tenant, self.context.now());
+        let wait = store
+            .records()
+            .revise_mailbox_pause(tenant, self.name, |pause| pause::extend(pause, asked, now))
+            .await?;
+        self.struck.store(true, Ordering::Relaxed);
+        tracing::warn!(mailbox = self.name, ?asked, ?wait, "Graph throttled the mailbox");
+        metrics::counter!("paceline_mailbox_throttles_total", "tenant" => tenant.to_string()).increment(1);
+
+        if let Some(wait) =
+            pause::of_tenant(&store.records().mailbox_pauses(tenant).await?, self.context.now())
+        {
+            return Err(self.context.pause_lane(Some(wait)).into());
+        }
+        if wait > SHORT_PAUSE {
+            return Err(Failure::Paused(wait));
+        }
+        tokio::time::sleep(wait).await;
+        Ok(())
+    }
+
+    async fn accepted(&self) -> Result<(), Failure> {
+        if self.struck.swap(false, Ordering::Relaxed) {
+            let forgive = |pause: &mut Option<_>| pause::forgive(pause, self.context.now());
+            self.store()
+                .records()
+                .revise_mailbox_pause(&self.office.settings.tenant, self.name, forgive)
+                .await?;
+        }
+        Ok(())
+    }
+}

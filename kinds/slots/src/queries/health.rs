@@ -1,0 +1,116 @@
+//! What `status` says about the series of one upstream: how far each is behind, and why.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use paceline_config::{Config, Tenant};
+use paceline_messages::UpstreamName;
+use paceline_producer::{Health, Result};
+use paceline_store::{Store, processes::Problem};
+
+use crate::{
+    config::{Series, TenantSlots, all_series},
+    records::StoreRecords,
+};
+
+/// In seconds, beyond two of the series' own slots.
+const TOLERATED_LAG: i64 = 60;
+/// How many of a late series' newest slots are looked up among the dead letters.
+const NEWEST: u64 = 3;
+
+/// `lag_cause` is what holds the whole lane back, as far as that is known.
+pub async fn health(
+    store: &Store,
+    tenant: &Tenant,
+    upstream: &UpstreamName,
+    lag_cause: &str,
+) -> Result<Health> {
+    let now = store.now();
+    let lags = lags(store, tenant, upstream, now).await?;
+    let late = lags.iter().filter(|(_, lag)| *lag > 0);
+    let checks: Vec<_> = late.map(|(series, lag)| problem(store, series, *lag, lag_cause, now)).collect();
+    let problems: Vec<_> =
+        stream::iter(checks).buffered(8).try_filter_map(async |problem| Ok(problem)).try_collect().await?;
+    // A thousand series that are behind make one line.
+    let line = problems.first().map(|first| match problems.len() - 1 {
+        0 => format!("slots.{upstream}: {first}"),
+        more => format!("slots.{upstream}: {first} (and {more} more series)"),
+    });
+    Ok(Health {
+        lag_seconds: lags.iter().map(|(_, lag)| *lag).max(),
+        problems: line.into_iter().collect(),
+        gauges: Vec::new(),
+    })
+}
+
+/// A series whose newest slots have died is not getting data, even while its lag is still tolerated.
+async fn problem(
+    store: &Store,
+    series: &Series,
+    lag: i64,
+    lag_cause: &str,
+    now: Timestamp,
+) -> Result<Option<String>> {
+    let (name, width, due_until) = (&series.name, i64::from(series.slot.as_secs()), series.due_until(now));
+    let absent = series.slot.slots(due_until - jiff::SignedDuration::from_secs(lag), due_until);
+    let (_, newest) = absent.split_at(absent.len().saturating_sub(NEWEST));
+    let letters = store.dead_slots(&series.tenant, name, newest).await?;
+    Ok(match letters.iter().rfind(|letter| !letter.discarded) {
+        Some(letter) => {
+            Some(format!("{name} is {lag} s behind: {}; see `paceline dead list`", letter.detail))
+        }
+        None => (lag > TOLERATED_LAG + 2 * width).then(|| format!("{name} is {lag} s behind: {lag_cause}")),
+    })
+}
+
+/// How many seconds the newest stored slot of each scheduled series is behind its newest due one.
+async fn lags<'a>(
+    store: &Store,
+    tenant: &'a Tenant,
+    upstream: &UpstreamName,
+    now: Timestamp,
+) -> Result<Vec<(&'a Series, i64)>> {
+    let schedule = &store.records().schedule(&tenant.id).await?;
+    // A series that keeps up has one of its last two due slots, so only the others need a query each.
+    let mut last_due = Vec::new();
+    for series in tenant.series_of(upstream) {
+        let due = series.slot.slots(Timestamp::UNIX_EPOCH, series.due_until(now));
+        last_due.extend(due.iter().rev().take(2).map(|slot| (series.metric_name.as_str(), slot)));
+    }
+    let keeping_up = &store.records().newest_among(&last_due).await?;
+    let lag_of = async |series: &'a Series| {
+        let newest = match keeping_up.get(&series.metric_name) {
+            Some(slot) => Some(*slot),
+            None => store.records().newest_slot(&series.metric_name).await?,
+        };
+        let stored_until = newest.map(|time| series.slot.slot_at(time).end());
+        let start = schedule.series.get(&series.metric_name).map(|progress| progress.start);
+        let lag = stored_until.max(start).map(|time| series.due_until(now).duration_since(time).as_secs());
+        Result::<_>::Ok(lag.map(|lag| (series, lag.max(0))))
+    };
+    let lags: Vec<_> = tenant.series().values().filter(|it| it.upstream == *upstream).map(lag_of).collect();
+    stream::iter(lags).buffered(8).try_filter_map(async |lag| Ok(lag)).try_collect().await
+}
+
+/// The upstreams whose live slots alone need more calls than their budget allows.
+pub fn overcommitted(config: &Config) -> Vec<Problem> {
+    let mut demand = HashMap::<&str, f64>::new();
+    for series in all_series(config) {
+        let budget = &config.tenants[&series.tenant].lanes[&series.lane()];
+        *demand.entry(&budget.name).or_default() += 1.0 / f64::from(series.slot.as_secs());
+    }
+    let lanes =
+        config.tenants.values().flat_map(|tenant| tenant.lanes.iter().map(move |lane| (&tenant.id, lane)));
+    let problems = lanes.filter_map(|(tenant, (lane, budget))| {
+        let (needed, rate) = (demand.get(budget.name.as_str())?, budget.rate?);
+        let advice = "raise the rate, or use fewer series or wider slots";
+        (*needed > rate.per_second() * 1.000_001).then(|| Problem {
+            tenant: Some(tenant.clone()),
+            message: format!(
+                "{lane}: live demand is {needed:.2}/s, which exceeds its rate of {rate}; {advice}"
+            ),
+        })
+    });
+    problems.collect()
+}

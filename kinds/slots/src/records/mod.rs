@@ -1,0 +1,35 @@
+//! What slots keep in the store: a module for each record, with its type, keys, version and queries.
+
+pub mod backfills;
+mod decimal;
+pub mod points;
+pub mod schedules;
+pub mod widths;
+
+pub use decimal::Decimal;
+
+use std::ops::Deref;
+
+use paceline_store::Store;
+
+/// The store with this kind's queries.
+#[derive(Clone, Copy)]
+pub struct Records<'a>(&'a Store);
+
+impl Deref for Records<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.0
+    }
+}
+
+pub trait StoreRecords {
+    fn records(&self) -> Records<'_>;
+}
+
+impl StoreRecords for Store {
+    fn records(&self) -> Records<'_> {
+        Records(self)
+    }
+}

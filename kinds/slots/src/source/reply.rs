@@ -1,0 +1,141 @@
+//! The one place where an upstream is called, and the four kinds of failure that a call can end in.
+
+use std::{
+    fmt,
+    time::{Duration, SystemTime},
+};
+
+use paceline_env::Http;
+use paceline_http::{self as http, CallError, ReadError, Refusal};
+use paceline_messages::Reason;
+use paceline_text as text;
+use reqwest::{RequestBuilder, StatusCode, header::HeaderMap};
+
+const LARGEST_REPLY: usize = 1024 * 1024;
+const LARGEST_ERROR_PAGE: usize = 64 * 1024;
+
+/// Takes secrets out of what the upstream said, before we quote it.
+pub type Redact<'a> = &'a (dyn Fn(&str) -> String + Sync);
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Failure {
+    /// A 429, or a reply with no value whose headers say to slow down.
+    Throttled(Option<Duration>),
+    /// 401 or 403.
+    Denied(String),
+    /// Worth another attempt.
+    Transient(Reason, String),
+    /// Any other refusal.
+    Rejected(String),
+}
+
+impl Failure {
+    /// Whether the server's certificate was refused. The words then say what to do.
+    pub fn is_untrusted_certificate(&self) -> bool {
+        matches!(self, Self::Transient(_, detail) if detail.contains(http::UNTRUSTED))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Throttled(None) => f.write_str("the upstream is throttling"),
+            Self::Throttled(Some(wait)) => {
+                write!(f, "the upstream is throttling, and asks us to wait {wait:.0?}")
+            }
+            Self::Denied(detail) | Self::Transient(_, detail) | Self::Rejected(detail) => f.write_str(detail),
+        }
+    }
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    headers: HeaderMap,
+    received: SystemTime,
+    /// Decoded, and empty if a refusal's could not be read.
+    pub body: Vec<u8>,
+}
+
+/// Sends a request. It fails only if there is no reply to judge.
+pub async fn receive(client: &Http, request: RequestBuilder, redact: Redact<'_>) -> Result<Reply, Failure> {
+    let broken = |error| match error {
+        CallError::Timeout(detail) => Failure::Transient(Reason::Timeout, redact(&detail)),
+        CallError::Certificate(detail) => Failure::Transient(Reason::UpstreamError, detail),
+        CallError::Other(detail) => Failure::Transient(Reason::UpstreamError, redact(&detail)),
+    };
+    let mut response = client.send(request).await.map_err(broken)?;
+    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    let mut reply = Reply { status, headers, received: client.env.system_time(), body: Vec::new() };
+    if status.is_success() {
+        reply.body = http::read_capped(response, LARGEST_REPLY).await.map_err(|error| {
+            reply.throttled_or(match error {
+                ReadError::Broken(error) => broken(error),
+                ReadError::TooLarge(_) => Failure::Transient(Reason::UnreadableReply, error.to_string()),
+            })
+        })?;
+    } else if !matches!(reply.refusal(), Refusal::Throttled(_)) {
+        // A throttle's page is not read, so that a slow one cannot delay the pause.
+        reply.body = http::read_capped(response, LARGEST_ERROR_PAGE).await.unwrap_or_default();
+    }
+    Ok(reply)
+}
+
+impl Reply {
+    /// The body of a finished, successful answer. Other 2xx statuses mean "not ready" (202), "in part" (206,
+    /// 207), or that the body is not the answer.
+    pub fn finished(&self, redact: Redact<'_>) -> Result<&[u8], Failure> {
+        let status = self.status;
+        if matches!(status.as_u16(), 200 | 201 | 203 | 204) {
+            return Ok(&self.body);
+        }
+        let detail = |remark| format!("the upstream answered {status}{remark}: {}", self.quote(redact));
+        Err(match self.refusal() {
+            Refusal::Throttled(wait) => Failure::Throttled(wait),
+            Refusal::Denied => Failure::Denied(detail("")),
+            Refusal::Transient if status.is_success() => {
+                Failure::Transient(Reason::UnreadableReply, detail(", which is not a finished answer"))
+            }
+            Refusal::Transient if status == 408 => Failure::Transient(Reason::Timeout, detail("")),
+            Refusal::Transient => Failure::Transient(Reason::UpstreamError, detail("")),
+            Refusal::Permanent if status.is_redirection() => Failure::Rejected(format!(
+                "the upstream answered {status}; redirects are not followed, so configure the final address"
+            )),
+            Refusal::Permanent => Failure::Rejected(detail("")),
+        })
+    }
+
+    /// For a reply that has turned out to hold no value: fails if its headers say to slow down.
+    pub fn not_throttled(&self) -> Result<(), Failure> {
+        match self.refusal() {
+            Refusal::Throttled(wait) => Err(Failure::Throttled(wait)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn throttled_or(&self, failure: Failure) -> Failure {
+        self.not_throttled().err().unwrap_or(failure)
+    }
+
+    /// The start of the body, on one line.
+    pub fn quote(&self, redact: Redact<'_>) -> String {
+        // Redact far more than is kept, or half a secret could be left at the end.
+        match &self.body[..self.body.len().min(LARGEST_ERROR_PAGE)] {
+            [] => "(no body)".into(),
+            start => text::excerpt(&redact(&String::from_utf8_lossy(start)), 200),
+        }
+    }
+
+    fn refusal(&self) -> Refusal {
+        Refusal::classify(self.status, &self.headers, self.received)
+    }
+
+    #[cfg(test)]
+    pub fn new(status: u16, headers: HeaderMap, body: &str) -> Self {
+        Self {
+            status: status.try_into().unwrap(),
+            headers,
+            received: SystemTime::UNIX_EPOCH,
+            body: body.into(),
+        }
+    }
+}

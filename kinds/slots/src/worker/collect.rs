@@ -1,0 +1,129 @@
+//! The `collect_slot` job.
+
+use std::time::Duration;
+
+use paceline_messages::{CollectSlot, Lane, Priority, Reason, Slot};
+use paceline_store::Insertion;
+use paceline_telemetry::upstream;
+use paceline_workers::{Context, Outcome};
+
+use super::{probe, widths::Widths};
+use crate::{
+    config::Series,
+    records::{Decimal, StoreRecords},
+    source::{Failure, Source},
+};
+
+/// A slot that is due within this long is waited for in place: clocks differ by that much.
+const NEARLY_DUE: Duration = Duration::from_secs(1);
+/// A slot further off than this is taken for a typing mistake.
+const FAR_FUTURE: Duration = Duration::from_hours(24);
+
+/// `Err` only lets the steps end the job early; either side is its outcome.
+pub async fn run(
+    source: &Source,
+    widths: &Widths,
+    job: &CollectSlot,
+    context: &Context,
+) -> Result<Outcome, Outcome> {
+    let series = find_series(source, job, context)?;
+    widths.check(job, series, context).await?;
+    let slot = series.slot.slot_at(job.slot);
+    wait_until_due(series, slot, context).await?;
+
+    // Repairs and replays often turn out to be stored by now, and a read costs less than a call.
+    let may_be_stored = context.priority() == Priority::Backfill && !job.overwrite;
+    if may_be_stored
+        && context.in_turn(context.store().records().has_point(&series.metric_name, slot)).await?
+    {
+        return Ok(Outcome::Done("already stored"));
+    }
+    let value = fetch(source, series, slot, context).await;
+    if value.as_ref().is_err_and(|outcome| context.needs_control_call(outcome)) {
+        Box::pin(probe::control_call(source, series, slot, context)).await;
+    }
+    let value = value?;
+    widths.pin(series, context).await?;
+    store(series, slot, &value, job.overwrite, context).await
+}
+
+fn find_series<'a>(source: &'a Source, job: &CollectSlot, context: &Context) -> Result<&'a Series, Outcome> {
+    source.series(&job.series).ok_or_else(|| {
+        context.unknown(Reason::UnknownSeries, format_args!("this lane has no series {}", job.series))
+    })
+}
+
+/// The first write wins, so a count that was fetched early would stay partial for good.
+async fn wait_until_due(series: &Series, slot: Slot, context: &Context) -> Result<(), Outcome> {
+    let due = slot.due(series.settle);
+    while let Ok(wait) = Duration::try_from(due.duration_since(context.now())) {
+        if slot.start() > context.now() + FAR_FUTURE {
+            return Err(Outcome::dead(
+                Reason::FarFuture,
+                format_args!("the slot {slot} is more than a day away"),
+            ));
+        }
+        if wait > NEARLY_DUE {
+            return Err(Outcome::wait(
+                Reason::NotDue,
+                format_args!("the slot will have settled at {due}"),
+                wait,
+            ));
+        }
+        tokio::time::sleep(wait).await;
+    }
+    Ok(())
+}
+
+pub async fn fetch(
+    source: &Source,
+    series: &Series,
+    slot: Slot,
+    context: &Context,
+) -> Result<Decimal, Outcome> {
+    let failed = |failure| match failure {
+        Failure::Throttled(retry_after) => context.throttled(retry_after),
+        Failure::Denied(detail) => Outcome::wait(Reason::Denied, detail, Duration::from_secs(2)),
+        Failure::Transient(reason, detail) => Outcome::retry(reason, detail),
+        Failure::Rejected(detail) => Outcome::dead(Reason::Rejected, detail),
+    };
+    // Sign in first, so that nothing comes between the permit and the call.
+    context.admit(series.name.as_str())?;
+    let token = source.sign_in().await.map_err(failed)?;
+    context.permit(series.name.as_str()).await?;
+
+    let lane = Lane::Slots(series.upstream.clone());
+    upstream::observe(&series.tenant, &lane, source.fetch(&series.name, slot, token)).await.map_err(failed)
+}
+
+async fn store(
+    series: &Series,
+    slot: Slot,
+    value: &Decimal,
+    overwrite: bool,
+    context: &Context,
+) -> Result<Outcome, Outcome> {
+    let (store, metric, id) = (context.store(), &series.metric_name, context.env().correlation_id());
+    if overwrite {
+        context.in_turn(store.records().overwrite_point(metric, slot, value, &id)).await?;
+        return Ok(Outcome::Done("overwritten"));
+    }
+    match context.in_turn(store.records().insert_point(metric, slot, value, &id)).await? {
+        Insertion::Stored => {
+            if context.priority() == Priority::Live {
+                let lag = context.now().duration_since(slot.due(series.settle)).as_secs_f64();
+                metrics::histogram!("paceline_slot_lag_seconds", "tenant" => series.tenant.to_string())
+                    .record(lag);
+            }
+            Ok(Outcome::Done("stored"))
+        }
+        Insertion::Present(stored) => {
+            if let Some(stored) = stored.filter(|stored| stored != value) {
+                tracing::warn!(%stored, fetched = %value, "the stored value differs from the upstream's; keeping the stored one");
+                metrics::counter!("paceline_value_conflicts_total", "tenant" => series.tenant.to_string())
+                    .increment(1);
+            }
+            Ok(Outcome::Done("already stored"))
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Calls that store nothing, and only ask whether the upstream answers.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use paceline_messages::Slot;
+use paceline_workers::{Context, Outcome};
+
+use super::collect;
+use crate::{config::Series, source::Source};
+
+/// A series whose slots fall due within this long of their start tries the credentials soon enough by itself.
+const PROMPT: Duration = Duration::from_secs(15);
+/// A series that starts later than this is not waiting for data.
+const DORMANT: Duration = Duration::from_hours(31 * 24);
+
+/// The series with which to try the upstream's credentials, if they need a trial.
+pub fn series_to_try(source: &Source, now: Timestamp) -> Option<&Series> {
+    let starts_by = |series: &Series, time| series.start.is_none_or(|start| start <= time);
+    let is_prompt = |series: &Series| {
+        starts_by(series, now + PROMPT)
+            && Duration::from_secs(series.slot.as_secs().into()) + series.settle <= PROMPT
+    };
+    let waiting = source.all_series().find(|series| starts_by(series, now + DORMANT));
+    waiting.filter(|_| !source.all_series().any(is_prompt))
+}
+
+pub async fn try_credentials(source: &Source, context: &Context) -> Outcome {
+    let Some(series) = series_to_try(source, context.now()) else { return Outcome::Done("nothing to try") };
+    let slot = slot_before(series, series.due_until(context.now()));
+    collect::fetch(source, series, slot, context).await.err().unwrap_or(Outcome::Done("accepted"))
+}
+
+/// Asks for another slot than the `failed` one, which tells a slot that the upstream cannot serve from an outage.
+pub async fn control_call(source: &Source, series: &Series, failed: Slot, context: &Context) {
+    let newest = slot_before(series, series.due_until(context.now()));
+    let other = if newest == failed { slot_before(series, failed.start()) } else { newest };
+    context.control_call(async { collect::fetch(source, series, other, context).await.err() }).await;
+}
+
+fn slot_before(series: &Series, time: Timestamp) -> Slot {
+    series.slot.slot_at(time - Duration::from_secs(1))
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    paceline::internal::cli(paceline::internal::Kinds::built_in())
+}

@@ -1,0 +1,92 @@
+//! The commands, one to a file.
+
+mod check;
+mod dead;
+mod dev;
+mod probe;
+mod publish;
+mod setup;
+mod simulate;
+mod status;
+mod steer;
+mod store;
+mod tenant;
+mod trace;
+
+use std::process::ExitCode;
+
+use paceline_slots::commands::{export, gaps};
+
+use crate::kinds::Kinds;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the whole fleet in one process, with nothing else installed
+    Dev(dev::Args),
+    /// Run the simulated upstreams alone
+    Simulate(simulate::Args),
+    /// Run the embedded DynamoDB-compatible store alone
+    Store(store::Args),
+    /// Create the tables and queues that are missing
+    Setup(setup::Args),
+    /// Validate the config, then try the broker, the store and each upstream
+    Check(check::Args),
+    /// Succeed if a URL answers with a 2xx, as a container's health check
+    Probe(probe::Args),
+    /// Queue jobs by hand
+    Publish(publish::Args),
+    /// Drop a tenant's waiting backfill
+    Cancel(steer::Args),
+    /// List, inspect, replay and discard the jobs that failed for good
+    #[command(subcommand)]
+    Dead(dead::Command),
+    /// List the holes in a range, and repair them
+    Gaps(gaps::Args),
+    /// Show each lane, and whatever is down or misconfigured
+    Status(status::Args),
+    /// Stop calling a tenant's upstreams
+    Pause(steer::Args),
+    /// End a pause
+    Resume(steer::ResumeArgs),
+    /// Show one correlation ID's timeline
+    Trace(trace::Args),
+    /// Print a series' values
+    Export(export::Args),
+    /// Remove what a tenant has left behind
+    #[command(subcommand)]
+    Tenant(tenant::Command),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    /// `describe` gives the whole command line, for completions.
+    pub async fn run(self, kinds: &Kinds, describe: fn() -> clap::Command) -> anyhow::Result<ExitCode> {
+        let verdict = |is_fine| if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        match self {
+            Self::Check(args) => return check::run(args, kinds).await.map(verdict),
+            Self::Dead(command) => return dead::run(command).await.map(verdict),
+            Self::Gaps(args) => return gaps::run(args).await.map(verdict),
+            Self::Status(args) => return status::run(args).await.map(verdict),
+            Self::Trace(args) => return trace::run(args).await.map(verdict),
+            Self::Dev(args) => dev::run(args, kinds).await?,
+            Self::Simulate(args) => simulate::run(args).await?,
+            Self::Store(args) => store::run(args).await?,
+            Self::Setup(args) => setup::run(args, kinds).await?,
+            Self::Probe(args) => probe::run(args).await?,
+            Self::Publish(args) => publish::run(args, kinds).await?,
+            Self::Cancel(args) => steer::cancel(args).await?,
+            Self::Pause(args) => steer::pause(args).await?,
+            Self::Resume(args) => steer::resume(args).await?,
+            Self::Export(args) => export::run(args).await?,
+            Self::Tenant(command) => tenant::run(command).await?,
+            Self::Completions { shell } => {
+                // The generator panics if it cannot write.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut describe(), "paceline", &mut script);
+                paceline_cli::output::say(String::from_utf8_lossy(&script).trim_end());
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,292 @@
+//! What a handler may ask of the runtime while it does one job.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use paceline_broker::SharedBroker;
+use paceline_env::Env;
+use paceline_messages::{Headers, Priority, Reason};
+use paceline_service::Fleet;
+use paceline_store::Store;
+use parking_lot::Mutex;
+
+use crate::{
+    Cause, Outcome,
+    circuit::{Admission, Evidence, Weight},
+    intake::Intake,
+    pacing::Grant,
+    set_aside::Refusal,
+};
+
+/// Replicas reload and upgrade at different moments. A job that this one does not understand is given
+/// this long to find one that does.
+const ROLLOUT: Duration = Duration::from_mins(10);
+
+pub struct Context {
+    intake: Arc<Intake>,
+    published_at: Option<Timestamp>,
+    requested_at: Timestamp,
+    attempts: u32,
+    calls: Mutex<Calls>,
+}
+
+#[derive(Default)]
+struct Calls {
+    /// The first subject admitted, and whether as a probe. The job's outcome is evidence about it.
+    subject: Option<(String, bool)>,
+    /// Whether the job probes a subject that is set aside.
+    probes_set_aside: bool,
+    /// The permits of the call that is in flight, or was last. A batch has one for each part.
+    latest: Vec<Grant>,
+    /// Whether the upstream answered a control call.
+    control: Option<bool>,
+}
+
+impl Context {
+    pub(super) fn new(intake: Arc<Intake>, headers: &Headers) -> Self {
+        let first_known = headers.published_at.or(headers.first_seen_at);
+        Self {
+            requested_at: first_known.unwrap_or_else(|| intake.lane.runtime.fleet.store.now()),
+            intake,
+            published_at: headers.published_at,
+            attempts: headers.attempts,
+            calls: Mutex::default(),
+        }
+    }
+
+    pub fn env(&self) -> &Env {
+        &self.fleet().env
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.fleet().store
+    }
+
+    pub fn broker(&self) -> &SharedBroker {
+        &self.fleet().broker
+    }
+
+    fn fleet(&self) -> &Fleet {
+        &self.intake.lane.runtime.fleet
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.fleet().store.now()
+    }
+
+    pub fn priority(&self) -> Priority {
+        self.intake.priority
+    }
+
+    /// When Paceline published the job; `None` if someone else did.
+    pub fn published_at(&self) -> Option<Timestamp> {
+        self.published_at
+    }
+
+    /// When the job was published, or failing that when a worker first received it.
+    pub fn requested_at(&self) -> Timestamp {
+        self.requested_at
+    }
+
+    /// Checks the circuit of a series or mailbox. [`permit`](Self::permit) does this too; call it by
+    /// itself before work that an outage should also prevent, such as signing in.
+    pub fn admit(&self, subject: &str) -> Result<(), Outcome> {
+        let mut calls = self.calls.lock();
+        if calls.subject.as_ref().is_some_and(|(_, is_probe)| *is_probe) {
+            return Ok(());
+        }
+        if let Some(set_aside) = self.intake.lane.set_aside.as_ref().filter(|_| !calls.probes_set_aside) {
+            match set_aside.admit(subject, self.now()) {
+                Admission::Call => {}
+                Admission::Probe => calls.probes_set_aside = true,
+                Admission::Refused(wait) => return Err(waits_alone(subject, wait)),
+            }
+        }
+        match self.intake.circuits.lock().admit(subject, self.now()) {
+            Admission::Call => drop(calls.subject.get_or_insert_with(|| (subject.to_owned(), false))),
+            Admission::Probe => calls.subject = Some((subject.to_owned(), true)),
+            Admission::Refused(wait) => {
+                return Err(Outcome::wait(
+                    Reason::CircuitOpen,
+                    format_args!("{subject} is failing, and gets only probes"),
+                    wait,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until one call to the upstream may start. Start it at once. An error is the job's outcome.
+    pub async fn permit(&self, subject: &str) -> Result<(), Outcome> {
+        self.permits(subject, 1).await
+    }
+
+    /// The same for one request that the upstream counts as so many calls.
+    pub async fn permits(&self, subject: &str, count: usize) -> Result<(), Outcome> {
+        let lane = &self.intake.lane;
+        self.admit(subject)?;
+        // A handler that goes on to another request has had its last one accepted.
+        let mut grants = std::mem::take(&mut self.calls.lock().latest);
+        grants.drain(..).for_each(|grant| lane.pacer.accepted(grant));
+
+        while grants.len() < count {
+            let grant = self.parked(async {
+                tokio::select! {
+                    biased;
+                    () = lane.stop.cancelled() => Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane")),
+                    outcome = lane.until_paused() => Err(outcome),
+                    grant = lane.pacer.acquire(&self.intake.queue, self.priority()) => grant,
+                }
+            });
+            grants.push(grant.await?);
+        }
+        // The circuit may have opened during the wait.
+        self.admit(subject)?;
+        self.calls.lock().latest = grants;
+        self.intake.tally.lock().calls += count as u32;
+        Ok(())
+    }
+
+    /// The upstream throttled the last call. Pauses the lane, or only the call's subject if that alone is always
+    /// throttled, and returns the job's outcome.
+    pub fn throttled(&self, retry_after: Option<Duration>) -> Outcome {
+        let (lane, mut calls) = (&self.intake.lane, self.calls.lock());
+        if let (Some(set_aside), Some((subject, _)), Some(grant)) =
+            (&lane.set_aside, calls.subject.clone(), calls.latest.last())
+        {
+            let (at, episode, last_served) = (self.now(), grant.episode, lane.pacer.last_served());
+            if let Some(wait) = set_aside.refused(&subject, Refusal { at, retry_after, episode, last_served })
+            {
+                calls.latest.clear();
+                return waits_alone(&subject, wait);
+            }
+        }
+        drop(calls);
+        self.pause_lane(retry_after)
+    }
+
+    /// Pauses the whole lane on every replica, and returns the job's outcome.
+    pub fn pause_lane(&self, retry_after: Option<Duration>) -> Outcome {
+        let grant = std::mem::take(&mut self.calls.lock().latest).pop();
+        let until = self.intake.lane.pacer.throttled(grant, retry_after);
+        let why = if retry_after.is_some() { "asked us to wait" } else { "named no wait, so we back off" };
+        Outcome::hand_back(Reason::Throttled, format_args!("the upstream {why}, until {until:.3}"))
+    }
+
+    /// Whether `outcome` would spend the job's last attempt on what may be an outage.
+    pub fn needs_control_call(&self, outcome: &Outcome) -> bool {
+        matches!(outcome, Outcome::Retry(cause) if is_outage(cause.reason))
+            && self.attempts.saturating_add(1) >= self.intake.lane.max_attempts
+    }
+
+    /// Runs a call for something other than what the job failed to get. `call` gives the outcome of its
+    /// failure, if any. The job dies only if the upstream answers this call, and otherwise waits out the outage.
+    pub async fn control_call(&self, call: impl Future<Output = Option<Outcome>>) {
+        // The failed call must not pass for an accepted one.
+        self.calls.lock().latest.clear();
+        let failure = call.await;
+        let evidence = evidence(failure.as_ref().and_then(Outcome::cause), self.has_called(), Weight::First);
+        self.calls.lock().control = Some(matches!(evidence, Evidence::Up));
+    }
+
+    pub(super) fn has_called(&self) -> bool {
+        !self.calls.lock().latest.is_empty()
+    }
+
+    /// Runs a store request in its turn, so that a flooded queue cannot crowd others out of the store.
+    pub async fn in_turn<T, E>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let (of_queue, of_process) = (&self.intake.store_turns, &self.intake.lane.runtime.store_turns);
+        let (turn, _shared) =
+            self.parked(async { (of_queue.take().await, of_process.acquire().await) }).await;
+        request.await.inspect(|_| turn.answered())
+    }
+
+    /// The outcome for a job that names something this replica does not know, but another might.
+    pub fn unknown(&self, reason: Reason, detail: impl ToString) -> Outcome {
+        match self.published_at.map(|time| self.now().duration_since(time).unsigned_abs()) {
+            Some(age) if age < ROLLOUT => Outcome::wait(
+                reason,
+                detail,
+                (age / 4).clamp(Duration::from_secs(3), Duration::from_secs(30)),
+            ),
+            _ => Outcome::dead(reason, detail),
+        }
+    }
+
+    async fn parked<T>(&self, wait: impl Future<Output = T>) -> T {
+        struct Unpark<'a>(&'a Intake);
+        impl Drop for Unpark<'_> {
+            fn drop(&mut self) {
+                self.0.parked.fetch_sub(1, Ordering::Relaxed);
+            }
+        }
+        self.intake.parked.fetch_add(1, Ordering::Relaxed);
+        let _unpark = Unpark(&self.intake);
+        wait.await
+    }
+
+    /// Tells the circuit and the budget what the job found. In an outage, a retry becomes a wait.
+    pub(super) async fn conclude(&self, outcome: Outcome) -> Outcome {
+        let Calls { subject, latest, control, .. } = std::mem::take(&mut *self.calls.lock());
+        let Some((subject, was_probe)) = subject else { return outcome };
+        let lane = &self.intake.lane;
+        let (evidence, was_open, wait) = {
+            let mut circuits = self.intake.circuits.lock();
+            let weight = if self.attempts == 0 { Weight::First } else { Weight::Repeated };
+            let evidence = match self.needs_control_call(&outcome) {
+                true if control.unwrap_or_else(|| circuits.has_succeeded(&subject, self.requested_at)) => {
+                    Evidence::Up
+                }
+                true => evidence(outcome.cause(), true, Weight::Outage),
+                false => evidence(outcome.cause(), !latest.is_empty(), weight),
+            };
+            let was_open = circuits.wait(&subject).is_some();
+            circuits.record(&subject, was_probe, evidence, self.now());
+            (evidence, was_open, circuits.wait(&subject))
+        };
+        for grant in latest.into_iter().filter(|_| matches!(evidence, Evidence::Up)) {
+            lane.pacer.accepted(grant);
+            lane.set_aside.iter().for_each(|set_aside| set_aside.served(&subject, grant.episode));
+        }
+        match (was_open, wait) {
+            (false, Some(_)) => {
+                tracing::warn!(subject, "circuit opened: only probes go out until one succeeds")
+            }
+            (true, None) => {
+                tracing::info!(subject, "circuit closed");
+                // Other replicas would find out by probing, but there may be no job left for them to probe with.
+                let _ = self.fleet().broker.broadcast(&(self.intake.healed_topic() + &subject)).await;
+            }
+            _ => {}
+        }
+        match (outcome, wait) {
+            (Outcome::Retry(cause), Some(wait)) => Outcome::Wait(cause, wait),
+            (Outcome::Wait(cause, own), Some(wait)) => Outcome::Wait(cause, wait.max(own)),
+            (outcome, _) => outcome,
+        }
+    }
+}
+
+fn waits_alone(subject: &str, wait: Duration) -> Outcome {
+    Outcome::wait(Reason::Throttled, format_args!("{subject} alone is throttled, and gets only probes"), wait)
+}
+
+fn is_outage(reason: Reason) -> bool {
+    matches!(reason, Reason::Timeout | Reason::UpstreamError)
+}
+
+/// `weight` is that of a failure which could be the job's own.
+fn evidence(cause: Option<&Cause>, called: bool, weight: Weight) -> Evidence<'_> {
+    match cause.map(|cause| (cause.reason, cause.detail.as_str())) {
+        Some((reason, cause)) if is_outage(reason) => Evidence::Down { weight, cause },
+        Some((Reason::Denied, cause)) => Evidence::Down { weight: Weight::First, cause },
+        // Calls whose results cannot be stored only use up the upstream's quota.
+        Some((Reason::StoreDown, cause)) if called => Evidence::Down { weight: Weight::First, cause },
+        Some((Reason::Throttled, _)) => Evidence::Nothing,
+        _ if called => Evidence::Up,
+        _ => Evidence::Nothing,
+    }
+}

@@ -1,0 +1,152 @@
+//! Drives a [`Ledger`]: runs its chores against the store, and wakes it when a permit falls due.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use paceline_broker::hinted;
+use paceline_config::Budget;
+use paceline_service::Fleet;
+use paceline_store::{
+    StoreError,
+    state::{Conditional, Key},
+};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    budgets::{self, BudgetRecord},
+    ledger::{Chore, Ledger},
+};
+
+pub struct Keeper {
+    fleet: Fleet,
+    key: Key,
+    pub budget: Budget,
+    ledger: Mutex<Ledger>,
+    pub gate: watch::Sender<bool>,
+    wake_timer: Notify,
+    wake_chores: Notify,
+}
+
+impl Keeper {
+    pub fn new(fleet: Fleet, key: Key, budget: Budget) -> Self {
+        let ledger = Mutex::new(Ledger::new(budget.clone(), fleet.env.random() as u64));
+        Self {
+            fleet,
+            key,
+            budget,
+            ledger,
+            gate: watch::Sender::new(false),
+            wake_timer: Notify::new(),
+            wake_chores: Notify::new(),
+        }
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Ledger, Timestamp) -> T) -> T {
+        look(&self.ledger.lock(), self.fleet.store.now())
+    }
+
+    /// Changes the ledger, and acts on whatever follows from that.
+    pub fn update<T>(&self, change: impl FnOnce(&mut Ledger, Timestamp) -> T) -> T {
+        let result = change(&mut self.ledger.lock(), self.fleet.store.now());
+        if self.dispense().is_some() {
+            self.wake_timer.notify_one();
+        }
+        self.wake_chores.notify_one();
+        result
+    }
+
+    pub async fn run(self: Arc<Self>, upkeep: Arc<Semaphore>, stop: CancellationToken) {
+        let (mut hints, topic) = (self.fleet.broker.hints(), budgets::topic(&self.budget));
+        let listen = async {
+            loop {
+                hinted(&mut hints, &topic).await;
+                self.update(Ledger::doubt);
+            }
+        };
+        let time = async {
+            loop {
+                self.sleep_until(self.dispense(), &self.wake_timer).await;
+            }
+        };
+        tokio::select! {
+            () = self.do_chores(&upkeep, &stop) => {}
+            () = listen => {}
+            () = time => {}
+        }
+    }
+
+    fn dispense(&self) -> Option<Timestamp> {
+        let (mut ledger, now) = (self.ledger.lock(), self.fleet.store.now());
+        let (again, is_open) = (ledger.dispense(now), ledger.is_open(now));
+        self.gate.send_if_modified(|open| std::mem::replace(open, is_open) != is_open);
+        again
+    }
+
+    /// One request at a time, so that answers are taken in order. It stops only when it has nothing to
+    /// do, so the throttling that a lane's last job met is still reported.
+    async fn do_chores(&self, upkeep: &Semaphore, stop: &CancellationToken) {
+        loop {
+            let next = self.ledger.lock().next_chore(self.fleet.store.now());
+            match next {
+                Ok(chore) => {
+                    // The other chores name instants, or tell the fleet to stop, and so cannot wait.
+                    let _turn = if matches!(chore, Chore::Read) { upkeep.acquire().await.ok() } else { None };
+                    let sent = self.fleet.store.now();
+                    let answer = self.perform(&chore).await;
+                    self.update(|ledger, now| ledger.learn(&chore, answer, sent, now));
+                }
+                Err(again)
+                    if stop
+                        .run_until_cancelled(self.sleep_until(again, &self.wake_chores))
+                        .await
+                        .is_some() => {}
+                Err(_) => return,
+            }
+        }
+    }
+
+    /// The record as the chore left it, and whether its condition held.
+    async fn perform(&self, chore: &Chore) -> Result<(BudgetRecord, bool), StoreError> {
+        let (store, key, known) = (&self.fleet.store, self.key.clone(), self.ledger.lock().record.clone());
+        let record = match chore {
+            Chore::Read => budgets::read(store, key).await?,
+            Chore::Claim(reservation) => match budgets::claim(store, key, &known, reservation.claim).await? {
+                Conditional::Applied(record) => record,
+                Conditional::Refused(record) => return Ok((record.unwrap_or_default(), false)),
+            },
+            Chore::ReportAccepted { episode, share } => {
+                budgets::report_accepted(store, key, *episode, *share).await?
+            }
+            Chore::ReportThrottle { seen, throttle } => {
+                let record = budgets::report_throttle(store, key, *seen, throttle).await?;
+                self.announce(&record, &known);
+                record
+            }
+        };
+        Ok((record, true))
+    }
+
+    fn announce(&self, record: &BudgetRecord, known: &BudgetRecord) {
+        if let Some(throttle) = record.throttle.as_ref().filter(|_| record.episode != known.episode) {
+            tracing::warn!(budget = self.budget.name, until = %throttle.asked_until(), "throttled: every replica pauses");
+            metrics::counter!("paceline_throttles_total", "budget" => self.budget.name.clone()).increment(1);
+        }
+        // In the background: a blocked broker must not hold up the budget, and the others also poll it.
+        let (broker, topic) = (self.fleet.broker.clone(), budgets::topic(&self.budget));
+        self.fleet.env.spawn(async move { broker.broadcast(&topic).await });
+    }
+
+    async fn sleep_until(&self, time: Option<Timestamp>, wake: &Notify) {
+        match time
+            .map(|time| Duration::try_from(time.duration_since(self.fleet.store.now())).unwrap_or_default())
+        {
+            // Never less than the timer's resolution, so that this always yields.
+            Some(wait) => {
+                drop(tokio::time::timeout(wait.max(Duration::from_micros(100)), wake.notified()).await)
+            }
+            None => wake.notified().await,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Several ledgers against one simulated budget item and upstream, in simulated time.
+
+use super::*;
+
+const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+struct Replica {
+    ledger: Ledger,
+    jobs: Vec<oneshot::Receiver<Answer>>,
+    in_flight: Option<(Chore, Timestamp)>,
+}
+
+/// What the store's conditional updates do.
+fn apply(record: &mut BudgetRecord, known: &BudgetRecord, chore: &Chore) -> bool {
+    match chore {
+        Chore::Claim(Reservation { claim, .. }) if claim.finds_idle(known) && claim.finds_idle(record) => {
+            record.next_free_us = (claim.earliest + claim.length).as_microsecond();
+        }
+        Chore::Claim(Reservation { claim, .. })
+            if !claim.finds_idle(known) && (claim.earliest..=claim.latest).contains(&record.next_free()) =>
+        {
+            record.next_free_us += claim.length.as_micros() as i64;
+        }
+        Chore::ReportThrottle { seen, throttle } if *seen == record.episode => {
+            (record.episode, record.throttle) = (seen + 1, Some(throttle.clone()));
+        }
+        Chore::ReportAccepted { episode, share } if *episode == record.episode => {
+            record.throttle.as_mut().unwrap().accepted += share
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// Drains an endless backlog, and returns each call's millisecond and whether it was accepted.
+fn simulate(
+    rate: Option<&str>,
+    replicas: usize,
+    priority: Priority,
+    seconds: i64,
+    quota: usize,
+) -> Vec<(i64, bool)> {
+    let budget = Budget { name: "b".into(), rate: rate.map(|rate| rate.parse().unwrap()), burst: None };
+    let new_replica = |_| Replica {
+        ledger: Ledger { spacer: None, ..Ledger::new(budget.clone(), 7) },
+        jobs: Vec::new(),
+        in_flight: None,
+    };
+    let mut replicas: Vec<_> = (0..replicas).map(new_replica).collect();
+    let (queue, mut record, mut calls) =
+        ("a.rooms".parse().unwrap(), BudgetRecord::default(), Vec::<(i64, bool)>::new());
+    for ms in (0..seconds * 1000).step_by(2) {
+        let (now, episode) =
+            (START + millis(ms) + SignedDuration::from_micros(ms * 37 % 997), record.episode);
+        for Replica { ledger, jobs, in_flight } in &mut replicas {
+            if jobs.len() < 16 {
+                jobs.push(ledger.enqueue(&queue, priority, now));
+            }
+            if let Some((chore, sent)) = in_flight.take_if(|(_, sent)| now >= *sent + millis(5)) {
+                let applied = apply(&mut record, &ledger.record, &chore);
+                ledger.learn(&chore, Ok((record.clone(), applied)), sent, now);
+            }
+            ledger.dispense(now);
+            for answer in
+                jobs.extract_if(.., |job| !job.is_empty()).filter_map(|mut job| job.try_recv().unwrap().ok())
+            {
+                let accepted =
+                    calls.iter().rev().take_while(|(at, _)| at / 1000 == ms / 1000).count() < quota;
+                calls.push((ms, accepted));
+                if accepted {
+                    ledger.accepted(answer, now);
+                } else {
+                    ledger.throttled(Some(answer), Some(Duration::from_secs(1)), now);
+                }
+            }
+            if in_flight.is_none() {
+                *in_flight = ledger.next_chore(now).ok().map(|chore| (chore, now));
+            }
+        }
+        if record.episode != episode {
+            replicas.iter_mut().for_each(|replica| replica.ledger.doubt(now));
+        }
+    }
+    calls
+}
+
+#[test]
+fn a_rate_is_reached_and_never_passed_at_any_replica_count() {
+    for (replicas, priority) in
+        [(1, Priority::Live), (8, Priority::Live), (1, Priority::Backfill), (8, Priority::Backfill)]
+    {
+        let calls = simulate(Some("200/s"), replicas, priority, 5, usize::MAX);
+        let busiest = (0..calls.len())
+            .map(|i| calls[i..].partition_point(|(at, _)| *at < calls[i].0 + 1000))
+            .max()
+            .unwrap();
+        assert!(
+            calls.len() >= 980 && busiest <= 230,
+            "{replicas} {priority:?}: {} calls, {busiest} in a second",
+            calls.len()
+        );
+    }
+}
+
+#[test]
+fn a_slow_rate_is_exact_over_many_replicas() {
+    let calls = simulate(Some("30/min"), 8, Priority::Backfill, 19, usize::MAX);
+    assert_eq!(calls.len(), 10);
+    assert!(calls.windows(2).all(|pair| (1990..2010).contains(&(pair[1].0 - pair[0].0))), "{calls:?}");
+}
+
+#[test]
+fn an_unknown_limit_is_found_and_mostly_used() {
+    let calls = simulate(None, 3, Priority::Live, 80, 100);
+    let settled: Vec<_> = calls.iter().filter(|(at, _)| *at >= 20_000).collect();
+    let accepted = settled.iter().filter(|(_, accepted)| *accepted).count();
+    assert!(
+        accepted >= 80 * 60 && (settled.len() - accepted) * 100 < settled.len(),
+        "{accepted} of {}",
+        settled.len()
+    );
+}
+
+#[test]
+fn permits_lapse_in_a_stall_and_an_absurd_pause_is_capped() {
+    let mut ledger = Ledger::new(Budget { name: "b".into(), rate: "100/s".parse().ok(), burst: None }, 7);
+    let jobs: Vec<_> =
+        (0..20).map(|_| ledger.enqueue(&"a.rooms".parse().unwrap(), Priority::Live, START)).collect();
+    let mut record = BudgetRecord::default();
+    while let Ok(chore) = ledger.next_chore(START) {
+        let applied = apply(&mut record, &ledger.record, &chore);
+        ledger.learn(&chore, Ok((record.clone(), applied)), START, START);
+    }
+    assert_eq!(ledger.permits.len(), 20);
+    ledger.dispense(START + millis(500));
+    assert!(jobs.iter().all(oneshot::Receiver::is_empty));
+
+    assert_eq!(ledger.throttled(None, Some(Duration::MAX), START).as_second(), START.as_second() + 86_400);
+    assert!(!ledger.is_open(START));
+}
