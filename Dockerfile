@@ -7,8 +7,8 @@ FROM ${RUNTIME_IMAGE} AS skeleton
 COPY . /src
 WORKDIR /src
 RUN mkdir /skeleton \
-    && find . \( -name Cargo.toml -o -name Cargo.lock -o -name lib.rs -o -name main.rs -o -name build.rs \
-        -o -path './src/bin/paceline-*.rs' \) -exec cp --parents {} /skeleton \; \
+    && find . \( -name Cargo.toml -o -name Cargo.lock -o -name lib.rs -o -name main.rs \
+        -o -path './src/bin/*.rs' \) -exec cp --parents {} /skeleton \; \
     && echo 'pub fn main() {}' >/empty.rs \
     && find /skeleton -name '*.rs' -exec cp /empty.rs {} \;
 

@@ -68,6 +68,14 @@ need_conda() {
     echo "$*" >"$prefix/.holds"
 }
 
+# cargo_peers COMMAND [ARGUMENT...]: runs cargo on the benchmark's peers. They get the product's version of each
+# library and its target folder, so that what they have in common is built once.
+cargo_peers() {
+    cp "$root/Cargo.lock" "$root/bench/peers/"
+    cargo "$1" --manifest-path "$root/bench/peers/Cargo.toml" --workspace --bins \
+        --target-dir "${CARGO_TARGET_DIR:-$root/target}" "${@:2}"
+}
+
 # free_ports COUNT: prints the first of COUNT unused ports in a row. They lie below the range that the kernel
 # gives to outgoing connections, so a server that is down for a while finds its ports still free.
 free_ports() {

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 NODES = ("node-1", "node-2", "node-3")
-_SCRIPT = Path(__file__).parents[2] / "scripts/rabbitmq"
+_SCRIPT = Path(__file__).parents[3] / "scripts/rabbitmq"
 
 
 class Cluster:

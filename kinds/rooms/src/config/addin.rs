@@ -60,6 +60,7 @@ impl TryFrom<Url> for ScriptUrl {
 
 #[cfg(test)]
 mod tests {
+    use super::Addin;
     use crate::parse_config as parse;
 
     #[test]
