@@ -130,13 +130,13 @@ async fn claims_on_a_budget_follow_one_another(store: &Store) {
     let (key, second) = (Key::new("test", "budget"), SignedDuration::from_secs(1));
     let claim = Claim { earliest: slot(0), latest: slot(0) + second, length: second, implausible: slot(9) };
     let idle = BudgetRecord::default();
-    let first = budgets::claim(&store, key.clone(), &idle, claim).await.unwrap().applied().unwrap();
+    let first = budgets::claim(store, key.clone(), &idle, claim).await.unwrap().applied().unwrap();
     assert_eq!(first.next_free(), slot(0) + second);
-    assert!(budgets::claim(&store, key.clone(), &idle, claim).await.unwrap().applied().is_none());
-    let next = budgets::claim(&store, key.clone(), &first, claim).await.unwrap().applied().unwrap();
+    assert!(budgets::claim(store, key.clone(), &idle, claim).await.unwrap().applied().is_none());
+    let next = budgets::claim(store, key.clone(), &first, claim).await.unwrap().applied().unwrap();
     assert_eq!(next.next_free(), slot(0) + second * 2);
     assert_eq!(
-        budgets::claim(&store, key, &next, claim).await.unwrap().current(),
+        budgets::claim(store, key, &next, claim).await.unwrap().current(),
         Some(next),
         "it is out of reach"
     );
@@ -155,13 +155,13 @@ async fn one_episode_is_opened_however_many_report_it(store: &Store) {
         .unwrap();
     }
     for (episode, share) in [(1, 30.0), (1, 20.0), (0, 999.0)] {
-        budgets::report_accepted(&store, key.clone(), episode, share).await.unwrap();
+        budgets::report_accepted(store, key.clone(), episode, share).await.unwrap();
     }
-    let record = budgets::read(&store, key.clone()).await.unwrap();
+    let record = budgets::read(store, key.clone()).await.unwrap();
     assert_eq!((record.episode, record.throttle.as_ref().unwrap().accepted), (1, 50.0));
     assert_eq!(record.paused_until(slot(0)).unwrap().as_second(), slot(0).as_second() + 9);
-    budgets::lift_throttle(&store, key.clone(), None).await.unwrap();
-    assert_eq!(budgets::read(&store, key).await.unwrap().paused_until(slot(0)), None);
+    budgets::lift_throttle(store, key.clone(), None).await.unwrap();
+    assert_eq!(budgets::read(store, key).await.unwrap().paused_until(slot(0)), None);
 }
 
 async fn a_marker_vouches_only_for_earlier_rounds(store: &Store) {

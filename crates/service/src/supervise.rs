@@ -56,7 +56,9 @@ pub async fn keep_running<K: Clone + Display, S: Clone, F: Future<Output = ()>>(
     run: impl Fn(K, S, CancellationToken) -> F,
 ) {
     while !stop.is_cancelled() {
-        if AssertUnwindSafe(run(key.clone(), spec.clone(), stop.clone())).catch_unwind().await.is_err() {
+        // Unboxed, each layer around a large task would keep a copy of it on the stack.
+        let task = Box::pin(run(key.clone(), spec.clone(), stop.clone()));
+        if AssertUnwindSafe(task).catch_unwind().await.is_err() {
             tracing::error!(task = %key, "task panicked; starting it again");
         }
         sleep(Duration::from_secs(1), &stop).await;

@@ -38,7 +38,8 @@ pub async fn run(lane: &SlotLane<'_>) {
     // Spreads the lanes over the interval.
     sleep(every().mul_f64(lane.fleet.env.fraction())).await;
     loop {
-        if let Err(error) = lane.term.under_new_id("audit", round(lane, &gauges, &mut probes)).await {
+        if let Err(error) = lane.term.under_new_id("audit", Box::pin(round(lane, &gauges, &mut probes))).await
+        {
             tracing::warn!(tenant = %lane.tenant.id, lane = %lane.name, %error, "the audit did not finish; it will start over");
         }
         sleep(every()).await;

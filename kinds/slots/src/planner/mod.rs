@@ -55,8 +55,8 @@ async fn slots(term: &Term, tenant: &Tenant, stop: &CancellationToken) {
         let lane = SlotLane::new(term, tenant, name, upstream, &series, &schedule);
         async move {
             // A tick is left to finish, so that what it published is in the last save.
-            let background = async { tokio::join!(catch_up::run(&lane), audit::run(&lane)) };
-            tokio::join!(live::run(&lane, stop), stop.run_until_cancelled(background));
+            let background = Box::pin(async { tokio::join!(catch_up::run(&lane), audit::run(&lane)) });
+            tokio::join!(Box::pin(live::run(&lane, stop)), stop.run_until_cancelled(background));
         }
     });
     let saves = async {
