@@ -28,13 +28,13 @@ pub const LIGHT: u32 = 1;
 const QUEUE_LENGTH: usize = 256;
 /// With the server's timeout for a stall, this stays under 30 s.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Room for the largest job file, and for smaller ones beside it.
+/// Enough for the largest job file, and for smaller ones beside it.
 const JOB_FILE_BYTES: usize = 48 << 20;
 const LARGE_NOTIFICATIONS: usize = 16;
-/// Only an operator may send more, and the largest body that anyone else has use for is a link.
+/// Only an operator may send more, and the largest body that anyone else needs is a link.
 const SMALL_BODY: usize = 64 << 10;
 
-/// What the whole process may have in hand.
+/// The limits of the whole process.
 pub struct Capacity {
     permits: Arc<Semaphore>,
     /// The share of all callers without a token.

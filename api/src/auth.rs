@@ -47,7 +47,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn require_operator(&self) -> Result<(), ApiError> {
-        self.require(&[])
+        self.require(&[Role::Operator])
     }
 
     /// Passes an operator, and any of `roles`.

@@ -88,9 +88,9 @@ reasons! {
 }
 
 impl Reason {
-    /// Whether a job that died of this may well succeed later with nothing mended.
+    /// Whether a job that died of this may well succeed later with nothing fixed.
     #[doc(hidden)]
-    pub const fn is_passing(self) -> bool {
+    pub const fn is_transient(self) -> bool {
         matches!(
             self,
             Self::Timeout
@@ -100,6 +100,12 @@ impl Reason {
                 | Self::QueueMissing
                 | Self::Broker
         )
+    }
+
+    #[doc(hidden)]
+    #[deprecated = "use `is_transient`"]
+    pub const fn is_passing(self) -> bool {
+        self.is_transient()
     }
 }
 

@@ -14,7 +14,7 @@ use paceline_store::Store;
 use parking_lot::Mutex;
 
 use crate::{
-    Cause, Outcome,
+    JobError, Outcome,
     circuit::{Admission, Evidence, Weight},
     intake::Intake,
     pacing::Grant,
@@ -91,7 +91,7 @@ impl Context {
         self.requested_at
     }
 
-    /// Checks the circuit of a series or mailbox. [`permit`](Self::permit) does this too; call it by
+    /// Checks the circuit of a subject. [`permit`](Self::permit) does this too; call it by
     /// itself before work that an outage should also prevent, such as signing in.
     pub fn admit(&self, subject: &str) -> Result<(), Outcome> {
         let mut calls = self.calls.lock();
@@ -258,7 +258,7 @@ impl Context {
             (true, None) => {
                 tracing::info!(subject, "circuit closed");
                 // Other replicas would find out by probing, but there may be no job left for them to probe with.
-                let _ = self.fleet().broker.broadcast(&(self.intake.healed_topic() + &subject)).await;
+                let _ = self.fleet().broker.broadcast(&(self.intake.recovery_topic() + &subject)).await;
             }
             _ => {}
         }
@@ -279,7 +279,7 @@ fn is_outage(reason: Reason) -> bool {
 }
 
 /// `weight` is that of a failure which could be the job's own.
-fn evidence(cause: Option<&Cause>, called: bool, weight: Weight) -> Evidence<'_> {
+fn evidence(cause: Option<&JobError>, called: bool, weight: Weight) -> Evidence<'_> {
     match cause.map(|cause| (cause.reason, cause.detail.as_str())) {
         Some((reason, cause)) if is_outage(reason) => Evidence::Down { weight, cause },
         Some((Reason::Denied, cause)) => Evidence::Down { weight: Weight::First, cause },

@@ -60,7 +60,7 @@ pub struct LaneSpec<H> {
     pub max_attempts: u32,
     /// A job that runs this long is stopped, and has failed an attempt.
     pub deadline: Duration,
-    /// How many series or mailboxes the lane has. It stops consuming when that many are failing.
+    /// How many subjects the lane has. It stops consuming when that many are failing.
     pub subjects: usize,
     pub handler: H,
 }

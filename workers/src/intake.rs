@@ -46,7 +46,7 @@ pub struct Intake {
 
 impl Intake {
     /// The topic, less the subject, of the hint that a probe has succeeded on some replica.
-    pub fn healed_topic(&self) -> String {
+    pub fn recovery_topic(&self) -> String {
         format!("healed {} ", self.queue)
     }
 
@@ -89,7 +89,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
     let mut consumers = Consumers::new(intake.clone(), sink, Window::new(spec.budget.rate));
     let mut jobs = JoinSet::new();
     let (mut record, mut gate) = (lane.record.subscribe(), lane.pacer.gate());
-    let (mut hints, healed) = (lane.runtime.fleet.broker.hints(), intake.healed_topic());
+    let (mut hints, recovered) = (lane.runtime.fleet.broker.hints(), intake.recovery_topic());
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -108,7 +108,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
             }
             _ = ticks.tick() => consumers.resize(|window| window.on_second(intake.load(jobs.len()))),
             Ok(Hint::Changed(topic)) = hints.recv() => {
-                if let Some(subject) = topic.strip_prefix(&healed) {
+                if let Some(subject) = topic.strip_prefix(&recovered) {
                     intake.circuits.lock().close(subject);
                 }
             }

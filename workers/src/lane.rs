@@ -28,7 +28,7 @@ pub struct Lane {
     pub pacer: Arc<Pacer>,
     /// `None` while it cannot be read, so that a replica makes no call on a lane that may be paused.
     pub record: watch::Sender<Option<LaneRecord>>,
-    /// `None` if nothing else draws on the budget, so that a throttled series has no others to hold up.
+    /// `None` if nothing else draws on the budget, so that a throttled subject has no others to hold up.
     pub set_aside: Option<SetAside>,
     /// Notified by each job whose call succeeded.
     pub succeeded: Notify,

@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! lane         one for each tenant and upstream; follows the operator's pause
-//! ├ set_aside  follows which series wait by themselves because they alone are throttled
+//! ├ set_aside  follows which subjects wait by themselves because they alone are throttled
 //! └ intake     one for each of its queues; decides how much to prefetch (window) and whether at all (circuit)
 //!   ├ trial    tries new credentials at once
 //!   └ job      one for each delivery: decode, handle, settle
@@ -34,5 +34,5 @@ mod window;
 pub use context::Context;
 pub use handler::{Handler, Job, LONGEST_DEADLINE, LaneSpec};
 pub use kind::Kind;
-pub use outcome::{Cause, Outcome};
+pub use outcome::{JobError, Outcome};
 pub use runtime::{Pool, run};

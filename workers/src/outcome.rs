@@ -12,27 +12,27 @@ pub enum Outcome {
     /// Nothing is left to do. The text says what was done, for the log.
     Done(&'static str),
     /// It comes back after about this long, and that costs it no attempt.
-    Wait(Cause, Duration),
+    Wait(JobError, Duration),
     /// It comes back after a backoff, unless that was its last attempt.
-    Retry(Cause),
+    Retry(JobError),
     /// It goes to the dead letters.
-    Dead(Cause),
+    Dead(JobError),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Cause {
+pub struct JobError {
     pub reason: Reason,
     /// For people. It must hold no secret.
     pub detail: String,
 }
 
-impl Cause {
+impl JobError {
     pub fn new(reason: Reason, detail: impl ToString) -> Self {
         Self { reason, detail: text::excerpt(&detail.to_string(), 600) }
     }
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for JobError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.reason, self.detail)
     }
@@ -40,15 +40,15 @@ impl fmt::Display for Cause {
 
 impl Outcome {
     pub fn wait(reason: Reason, detail: impl ToString, delay: Duration) -> Self {
-        Self::Wait(Cause::new(reason, detail), delay)
+        Self::Wait(JobError::new(reason, detail), delay)
     }
 
     pub fn retry(reason: Reason, detail: impl ToString) -> Self {
-        Self::Retry(Cause::new(reason, detail))
+        Self::Retry(JobError::new(reason, detail))
     }
 
     pub fn dead(reason: Reason, detail: impl ToString) -> Self {
-        Self::Dead(Cause::new(reason, detail))
+        Self::Dead(JobError::new(reason, detail))
     }
 
     /// Returns the job to its queue, which has stopped being consumed or is about to.
@@ -56,7 +56,7 @@ impl Outcome {
         Self::wait(reason, detail, Duration::ZERO)
     }
 
-    pub fn cause(&self) -> Option<&Cause> {
+    pub fn cause(&self) -> Option<&JobError> {
         match self {
             Self::Done(_) => None,
             Self::Wait(cause, _) | Self::Retry(cause) | Self::Dead(cause) => Some(cause),

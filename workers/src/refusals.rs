@@ -1,5 +1,5 @@
-//! The series of a lane that the upstream has throttled and not served since, so that the whole fleet can
-//! tell a limit on one series from a limit on the lane.
+//! The subjects of a lane that the upstream has throttled and not served since, so that the whole fleet can
+//! tell a limit on one subject from a limit on the lane.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -12,7 +12,7 @@ use paceline_store::{
 };
 use serde::{Deserialize, Serialize};
 
-/// A series that has not been refused for this long after its wait is forgotten.
+/// A subject that has not been refused for this long after its wait is forgotten.
 pub const REMEMBERED_FOR: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Refusals {
     pub subjects: BTreeMap<String, Streak>,
 }
 
-/// One series' refusals in a row.
+/// One subject's refusals in a row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Streak {
     pub since: Timestamp,
@@ -29,7 +29,7 @@ pub struct Streak {
     pub last_episode: u64,
     /// Calls that began in the same episode count as one.
     pub length: u32,
-    /// Whether the series now waits by itself, while the rest of its lane goes on.
+    /// Whether the subject now waits by itself, while the rest of its lane goes on.
     pub set_aside: bool,
     /// The end of the latest wait.
     pub until: Timestamp,

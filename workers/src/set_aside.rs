@@ -1,6 +1,6 @@
-//! Sets aside a series that is always throttled while others succeed, as under a quota on one endpoint.
+//! Sets aside a subject that is always throttled while others succeed, as under a quota on one endpoint.
 //!
-//! Its first two refusals pause the lane like any other. From the third on only that series waits, on every
+//! Its first two refusals pause the lane like any other. From the third on only that subject waits, on every
 //! replica, and the first success brings it back. Each replica decides at once on its own copy of the
 //! record, and then merges its changes into the stored one.
 
@@ -21,7 +21,7 @@ use crate::{
 };
 
 const SET_ASIDE_AT: u32 = 3;
-/// The most series that one record follows, which keeps it within an item's size.
+/// The most subjects that one record follows, which keeps it within an item's size.
 const MOST_SUBJECTS: usize = 1000;
 /// How long a replica leaves a probe to finish before it sends another.
 const PROBE_TIME: Duration = Duration::from_secs(5);
@@ -68,7 +68,7 @@ impl SetAside {
         }
     }
 
-    /// Returns how long the job should wait if the series is set aside, and `None` if the lane must pause.
+    /// Returns how long the job should wait if the subject is set aside, and `None` if the lane must pause.
     pub fn refused(&self, subject: &str, refusal: Refusal) -> Option<Duration> {
         let mut state = self.state.lock();
         let is_repeat = |streak: &Streak| !streak.set_aside && streak.last_episode >= refusal.episode;
@@ -86,7 +86,7 @@ impl SetAside {
         }
     }
 
-    /// To the scheduler and to `status`, a series that is set aside is one whose circuit is open.
+    /// To the scheduler and to `status`, a subject that is set aside is one whose circuit is open.
     pub fn report(&self, queue: &Queue, now: Timestamp) -> Vec<OpenCircuit> {
         let describe = |(subject, streak): (&String, &Streak)| {
             (streak.set_aside && now < streak.until + REPORTED_FOR).then(|| OpenCircuit {
@@ -144,7 +144,7 @@ impl SetAside {
         for (subject, streak) in &after.subjects {
             if streak.set_aside && !was_set_aside(subject) {
                 tracing::warn!(tenant = %lane.tenant, subject, "set aside: it alone is throttled");
-                // With no other series refused, the cuts in the rate were all on account of this one.
+                // With no other subjects refused, the cuts in the rate were all on account of this one.
                 // That includes a pause that another replica has just begun over the same refusals.
                 if after.subjects.values().all(|other| other.set_aside) {
                     let budget = lane.pacer.budget();
@@ -196,7 +196,7 @@ fn is_ended_by(streak: &Streak, served_episode: u64) -> bool {
     streak.set_aside || served_episode > streak.last_episode
 }
 
-/// The longer the series has been refused, the less often its jobs come round to ask.
+/// The longer the subject has been refused, the less often its jobs are delivered again.
 fn time_to_wait(streak: &Streak, now: Timestamp) -> Duration {
     streak.until.duration_since(now).unsigned_abs().max(age(streak, now) / 4)
 }

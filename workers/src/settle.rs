@@ -8,7 +8,7 @@ use paceline_broker::{Delivery, Message, delay_for};
 use paceline_messages::{Headers, Queue, correlation};
 use paceline_telemetry::{Span, context};
 
-use crate::{Cause, Outcome, intake::Intake, retry};
+use crate::{JobError, Outcome, intake::Intake, retry};
 
 /// How long a follow-up is offered to a broker that takes no messages. Then the delivery goes back.
 const REPUBLISH_FOR: Duration = Duration::from_mins(4);
@@ -64,7 +64,7 @@ pub async fn settle(
         _ => tracing::error!(outcome = event, reason, attempts, "dead letter: {detail}"),
     }
     count(event, reason);
-    // A job can wait for one thing thousands of times, and the first time tells the story.
+    // A job can wait for one thing thousands of times, so only the first is journalled.
     if event != "wait" || received.reason.as_deref() != Some(reason) {
         let attempt = if attempts > received.attempts {
             format!(" (attempt {attempts} of {})", lane.max_attempts)
@@ -81,7 +81,7 @@ pub async fn settle(
     }
 }
 
-fn follow_up_headers(received: &Headers, attempts: u32, cause: Cause, died_in: Option<&Queue>) -> Headers {
+fn follow_up_headers(received: &Headers, attempts: u32, cause: JobError, died_in: Option<&Queue>) -> Headers {
     let mut headers = Headers::default();
     headers.correlation_id = correlation::current().map(|id| id.to_string());
     headers.traceparent = context::traceparent().map(|parent| parent.to_string());

@@ -1,6 +1,6 @@
 //! Tries a lane's credentials as soon as they are new, with one paced call that stores nothing.
 //!
-//! A lane of daily slots would otherwise make its first call a day after its tenant was added. The lane's
+//! A lane of daily jobs would otherwise make its first call a day after its tenant was added. The lane's
 //! record holds the trial, so the fleet makes one call whatever its replicas and restarts, and `status` can
 //! show a failure. A trial that fails is repeated, ever more rarely, until it or a job succeeds.
 

@@ -1,7 +1,7 @@
 //! How many of a queue's jobs to hold at once.
 //!
 //! The window doubles while it is what limits throughput, and halves when its jobs only wait. Only
-//! successes grow it, so an upstream that hangs is not rewarded with more connections.
+//! successes grow it, so an upstream that hangs does not get more connections.
 
 use paceline_config::Rate;
 

@@ -55,7 +55,7 @@ async fn pause(
     Path(id): Path<TenantId>,
     Json(request): Json<LaneRequest>,
 ) -> ApiResult<Steered> {
-    let tenant = caller.tenant(&app, &id, &[])?;
+    let tenant = caller.tenant(&app, &id, &[Role::Operator])?;
     Ok(Reply::new(lanes::set_paused(&app.fleet, &tenant, true, &request).await?))
 }
 
@@ -67,7 +67,7 @@ async fn resume(
     Path(id): Path<TenantId>,
     Json(request): Json<LaneRequest>,
 ) -> ApiResult<Steered> {
-    let tenant = caller.tenant(&app, &id, &[])?;
+    let tenant = caller.tenant(&app, &id, &[Role::Operator])?;
     if request.lift_throttle
         && caller.scope.is_some()
         && tenant.lanes.values().any(|budget| budget.is_shared())
@@ -87,7 +87,7 @@ async fn cancel(
     Path(id): Path<TenantId>,
     Json(request): Json<LaneRequest>,
 ) -> ApiResult<Cancelled> {
-    let tenant = caller.tenant(&app, &id, &[])?;
+    let tenant = caller.tenant(&app, &id, &[Role::Operator])?;
     Ok(Reply::new(lanes::cancel(&app.fleet, &app.kinds, &tenant, &request).await?))
 }
 

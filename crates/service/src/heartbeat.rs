@@ -1,4 +1,4 @@
-//! Each running process says every few seconds that it is there, and what troubles it.
+//! Each running process says every few seconds that it is there, and lists its problems.
 
 use std::{
     sync::{
@@ -28,48 +28,53 @@ pub async fn heartbeat<R: Fn() -> Report + Send + Sync>(
 ) -> impl Future<Output = ()> + Send + use<R> {
     let host = std::env::var("HOSTNAME").map(|host| host + "-").unwrap_or_default();
     let process = Process::new(name, format!("{host}{:08x}", store.env.random() as u32), store.now());
-    let mut heart = Heart {
+    let mut heartbeat = Heartbeat {
         store: store.clone(),
         service: service.clone(),
         process,
         up: Arc::default(),
-        complained: false,
+        is_failing: false,
     };
-    let up = heart.up.clone();
+    let up = heartbeat.up.clone();
     service.health.require("the store", move || up.load(Ordering::Relaxed));
-    heart.beat(report()).await;
+    heartbeat.beat(report()).await;
     async move {
-        while supervise::sleep(if heart.complained { BEAT / 5 } else { BEAT }, &heart.service.shutdown).await
+        while supervise::sleep(
+            if heartbeat.is_failing { BEAT / 5 } else { BEAT },
+            &heartbeat.service.shutdown,
+        )
+        .await
         {
-            heart.beat(report()).await;
+            heartbeat.beat(report()).await;
         }
         // If this fails, the record expires by itself.
         let _ =
-            tokio::time::timeout(Duration::from_secs(2), heart.store.remove_process(&heart.process)).await;
+            tokio::time::timeout(Duration::from_secs(2), heartbeat.store.remove_process(&heartbeat.process))
+                .await;
     }
 }
 
-struct Heart {
+struct Heartbeat {
     store: Store,
     service: Service,
     process: Process,
     up: Arc<AtomicBool>,
-    complained: bool,
+    is_failing: bool,
 }
 
-impl Heart {
+impl Heartbeat {
     async fn beat(&mut self, mut report: Report) {
         report
             .problems
             .splice(..0, self.service.config.problem().map(|message| Problem { tenant: None, message }));
         self.process.set_report(report);
         let result = self.store.save_process(&self.process).await;
-        match (&result, self.complained) {
+        match (&result, self.is_failing) {
             (Err(error), false) => tracing::warn!(%error, "waiting for the store"),
             (Ok(()), true) => tracing::info!("the store is back"),
             _ => {}
         }
-        self.complained = result.is_err();
+        self.is_failing = result.is_err();
         self.up.store(result.is_ok(), Ordering::Relaxed);
     }
 }

@@ -149,7 +149,7 @@ fn loader(http: SharedHttpClient, region: Option<String>, keys: Option<Credentia
     loader
 }
 
-/// Well under the shortest lease, so that a holder learns of trouble while it still holds.
+/// Well under the shortest lease, so that a holder learns of a failure before its lease runs out.
 fn timeouts() -> TimeoutConfig {
     TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(2))

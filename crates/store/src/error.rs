@@ -30,7 +30,7 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    /// Whether the same request can succeed once the store has recovered, or an operator has mended its set-up.
+    /// Whether the same request can succeed once the store has recovered, or an operator has fixed its set-up.
     pub fn is_transient(&self) -> bool {
         !matches!(self, Self::Invalid(_) | Self::Format(_))
     }

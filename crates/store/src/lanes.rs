@@ -1,4 +1,4 @@
-//! What operators, workers and the audit have to say about one lane.
+//! One lane's record: the operator's pause and cancellation, the trial of its credentials, and the audit's markers.
 
 use jiff::Timestamp;
 use paceline_messages::{Lane, Priority, TenantId};
@@ -112,7 +112,7 @@ impl Store {
         };
         let write =
             self.write(key(tenant, lane)).when(format!("attribute_not_exists({field}) OR {field} < :sent"));
-        // Capped, so that a marker dated in the future cannot vouch for the rounds still to come.
+        // Capped, so that a marker dated in the future is not taken for the markers of later rounds.
         let write = write
             .value(":sent", sent_at.min(self.now() + jiff::SignedDuration::from_secs(5)).as_millisecond());
         write.update::<LaneRecord>(&format!("SET {field} = :sent")).await.map(drop)

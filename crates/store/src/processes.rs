@@ -1,4 +1,4 @@
-//! The record in which each running process says that it is there, and what troubles it.
+//! The record in which each running process says that it is there, and lists its problems.
 
 use std::time::Duration;
 
@@ -86,7 +86,7 @@ pub struct QueueLoad {
     pub rate: f64,
 }
 
-/// Something that an operator should mend.
+/// Something that an operator should fix.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Problem {
     /// The tenant that it affects; none if it affects the fleet.

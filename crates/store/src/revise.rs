@@ -7,7 +7,7 @@ use crate::{
     state::{Key, Record},
 };
 
-/// Each lost race is another writer's progress, so running out of tries takes a crowd.
+/// A try fails only when another writer succeeds, so running out takes this many competing writes.
 const TRIES: usize = 25;
 
 /// A record that is only ever written through [`Store::revise`].

@@ -2,7 +2,7 @@
 //!
 //! This is for requests whose failure would waste work: the write of a value that cost an upstream call, and the
 //! steps of a purge. Leases, heartbeats and the API's reads get only the AWS client's three quick attempts, since
-//! their callers must learn of trouble at once.
+//! their callers must learn of a failure at once.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::{Result, Store, StoreError};
 
 /// Under the time that a process has to wind down. A store that takes nothing for this long counts as down.
-const PATIENCE: Duration = Duration::from_secs(20);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(20);
 
 impl Store {
     /// Repeats `request` while it is throttled, for twenty seconds at most.
@@ -27,7 +27,7 @@ impl Store {
                 result => return result,
             };
             let (since, pauses) = throttled.get_or_insert_with(|| (Instant::now(), schedule()));
-            let pause = pauses.next_backoff().filter(|_| since.elapsed() < PATIENCE).ok_or(error)?;
+            let pause = pauses.next_backoff().filter(|_| since.elapsed() < GIVE_UP_AFTER).ok_or(error)?;
             tokio::time::sleep(pause.mul_f64(0.5 + self.env.fraction())).await;
         }
     }

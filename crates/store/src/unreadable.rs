@@ -1,4 +1,4 @@
-//! Tells of the records that a listing has had to pass over.
+//! Logs and counts the records that a listing has had to skip.
 
 use std::collections::BTreeSet;
 

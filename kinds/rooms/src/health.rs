@@ -10,7 +10,7 @@ use crate::{
     config::Graph,
     records::{
         StoreRecords,
-        rooms::{Problem, Trouble},
+        rooms::{RoomError, RoomErrorKind},
     },
     roster::{Member, roster},
 };
@@ -29,14 +29,14 @@ pub async fn health(store: &Store, graph: &Graph) -> Result<Health> {
     // A thousand rooms with one cause make one line.
     let mut causes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for member in &members {
-        if let Some(trouble) = member.doubt(graph, now).filter(|trouble| *trouble != Trouble::NotSynced) {
+        if let Some(kind) = member.why_unknown(graph, now).filter(|kind| *kind != RoomErrorKind::NotSynced) {
             let detail = member.record.problem.as_ref().map_or("no recent sync", |problem| &problem.detail);
-            causes.entry(("shown as unknown", trouble)).or_default().push((member.address(), detail));
+            causes.entry(("shown as unknown", kind)).or_default().push((member.address(), detail));
         }
     }
     for subscription in &subscriptions {
-        if let Some(Problem { trouble, detail }) = &subscription.problem {
-            causes.entry(("without notifications", *trouble)).or_default().push((&subscription.room, detail));
+        if let Some(RoomError { kind, detail }) = &subscription.problem {
+            causes.entry(("without notifications", *kind)).or_default().push((&subscription.room, detail));
         }
     }
     let lines = causes.into_iter().map(|((state, _), rooms)| match rooms[..] {
@@ -44,7 +44,7 @@ pub async fn health(store: &Store, graph: &Graph) -> Result<Health> {
         _ => format!("rooms: {} and {} more are {state}: {}", rooms[0].0, rooms.len() - 1, rooms[0].1),
     });
     let search = discovery.and_then(|discovery| discovery.problem).filter(|_| graph.rooms.are_discovered());
-    let unknown = members.iter().filter(|member| member.doubt(graph, now).is_some()).count();
+    let unknown = members.iter().filter(|member| member.why_unknown(graph, now).is_some()).count();
     let mut gauges = vec![
         Sample::new("paceline_rooms", (members.len() - unknown) as f64).with("state", "known"),
         Sample::new("paceline_rooms", unknown as f64).with("state", "unknown"),

@@ -84,7 +84,7 @@ pub struct LinkView {
 
 impl LinkView {
     pub fn new(tenant: &TenantId, link: Link) -> Self {
-        let (reason, detail) = link.hitch.map(|hitch| (hitch.reason, hitch.detail)).unzip();
+        let (reason, detail) = link.error.map(|error| (error.reason, error.detail)).unzip();
         let occurrence = link.meeting.as_ref().and_then(|meeting| meeting.occurrence);
         let (graph_event_id, ical_uid) =
             link.meeting.map(|meeting| (meeting.graph_event_id, meeting.ical_uid)).unzip();
@@ -144,7 +144,7 @@ pub async fn link(
         correlation_id: fleet.env.correlation_id(),
         requested_at: now,
         status: LinkStatus::Pending,
-        hitch: None,
+        error: None,
         meeting: None,
         removed: false,
         due_at: Some(now),
@@ -185,7 +185,7 @@ pub async fn unlink(fleet: &Fleet, graph: &Graph, id: Uuid) -> Result<()> {
     Ok(())
 }
 
-/// The stored link is the promise. Its job only saves time, so the caller need not wait for the broker:
+/// The stored link is enough for the work to get done. Its job only saves time, so the caller need not wait for the broker:
 /// if the job is never sent, the scheduler finds the link overdue.
 fn announce(fleet: &Fleet, tenant: &TenantId, id: Uuid, what: &str) {
     let job = Job::ResolveLink(ResolveLink::new(tenant.clone(), id));

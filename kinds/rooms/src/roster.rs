@@ -7,7 +7,7 @@ use paceline_messages::RoomAddress;
 
 use crate::{
     config,
-    records::rooms::{Room, Trouble},
+    records::rooms::{Room, RoomErrorKind},
 };
 
 #[derive(Debug, Clone)]
@@ -53,14 +53,14 @@ impl Member {
     /// Why the stored bookings cannot be relied on, if they cannot.
     ///
     /// One timeout does not blank a board that was right a minute ago. A mailbox that is gone does.
-    pub fn doubt(&self, graph: &config::Graph, now: Timestamp) -> Option<Trouble> {
-        let trouble = self.record.problem.as_ref().map(|problem| problem.trouble);
+    pub fn why_unknown(&self, graph: &config::Graph, now: Timestamp) -> Option<RoomErrorKind> {
+        let kind = self.record.problem.as_ref().map(|problem| problem.kind);
         match &self.record.synced {
-            None => trouble.or(Some(Trouble::NotSynced)),
+            None => kind.or(Some(RoomErrorKind::NotSynced)),
             Some(synced) if synced.at + graph.stale_after < now || !synced.window.contains(&now) => {
-                trouble.or(Some(Trouble::Stale))
+                kind.or(Some(RoomErrorKind::Stale))
             }
-            Some(_) => trouble.filter(|trouble| !trouble.is_passing()),
+            Some(_) => kind.filter(|kind| !kind.is_transient()),
         }
     }
 }

@@ -148,7 +148,7 @@ async fn post_backfill(
     Path(path): Path<SeriesPath>,
     Json(body): Json<BackfillRequest>,
 ) -> ApiResult<BackfillReply> {
-    let tenant = caller.tenant(&app, &path.tenant, &[])?;
+    let tenant = caller.tenant(&app, &path.tenant, &[Role::Operator])?;
     let (from, to) = Range { from: Some(body.from), to: Some(body.to), next: None }.read(&app, &tenant)?;
     let request =
         backfill::Request { from, to, overwrite: body.overwrite, dry_run: body.dry_run, use_store: true };

@@ -1,4 +1,4 @@
-//! Sending dead letters round again, or giving up on them.
+//! Replaying and discarding dead letters.
 
 use std::collections::BTreeMap;
 

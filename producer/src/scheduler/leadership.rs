@@ -40,7 +40,7 @@ async fn lead(fleet: &Fleet, kinds: &Kinds, mut lease: Lease, problems: &Problem
     let tenants = supervise::follow(fleet, end.clone(), |config: &Config| config.tenants.clone(), run_tenant);
     let background = async { tokio::join!(term.follow_workers(), gauges::of_fleet(&term)) };
     tokio::join!(tenants, end.run_until_cancelled(background), keep(&term, &mut lease, &end));
-    // Only now, with the watermarks saved, may a successor start.
+    // Only now, with the planners' progress saved, may a successor start.
     let _ = tokio::time::timeout(RENEW, fleet.store.release_lease(lease)).await;
 }
 

@@ -26,7 +26,7 @@ pub async fn run(fleet: Fleet, service: Service, kinds: Kinds) -> anyhow::Result
     let (problems, has_connected) = (Problems::default(), AtomicBool::new(false));
     let report = || {
         let mut problems = problems.list();
-        // With slow series no tick may be due to find this out.
+        // If no job is due for a long time, no failed publish would show this.
         if has_connected.fetch_or(fleet.broker.is_connected(), Ordering::Relaxed)
             && !fleet.broker.is_connected()
         {

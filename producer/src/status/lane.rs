@@ -22,7 +22,7 @@ pub(crate) async fn inspect(
     circuits: &[&OpenCircuit],
 ) -> Result<(LaneStatus, Health)> {
     let (store, now) = (&fleet.store, fleet.store.now());
-    let (record, spent) = tokio::try_join!(
+    let (record, usage) = tokio::try_join!(
         store.lane(&tenant.id, lane),
         budgets::read(store, budgets::key(&tenant.id, budget))
     )?;
@@ -30,7 +30,7 @@ pub(crate) async fn inspect(
     let live = depth(Priority::Live).await;
     let backfill = if lane.queues(&tenant.id).len() > 1 { depth(Priority::Backfill).await } else { None };
 
-    let (paused_until, failing) = (spent.paused_until(now), describe_failing(tenant, lane, circuits));
+    let (paused_until, failing) = (usage.paused_until(now), describe_failing(tenant, lane, circuits));
     let (state, reason) = match (record.paused_at, paused_until, &failing, live) {
         (Some(since), ..) => (LaneState::Paused, Some(format!("paused by an operator at {since:.0}"))),
         (_, Some(until), ..) => {
@@ -51,7 +51,7 @@ pub(crate) async fn inspect(
         lag_seconds: None,
         depth: live.map(|depth| depth.ready),
         backfill_depth: backfill.map(|depth| depth.ready),
-        rate: spent.rate(budget, now),
+        rate: usage.rate(budget, now),
         limit: budget.rate.map(|rate| rate.per_second()),
         paused: record.paused_at.is_some(),
         paused_until,

@@ -26,7 +26,7 @@ pub use self::problems::Problems;
 /// repairing those all together would keep live slots late, and so make more.
 const REPAIR_TURNS: usize = 4;
 
-/// One spell as the active scheduler.
+/// One period as the active scheduler.
 pub struct Term {
     pub fleet: Fleet,
     /// The lease's fencing token.
@@ -37,7 +37,7 @@ pub struct Term {
     pub circuits: Mutex<Vec<OpenCircuit>>,
     /// What workers report of their busiest queues.
     pub(crate) loads: Mutex<Vec<QueueLoad>>,
-    /// After a reload, a tenant's new task waits here until the old one has saved its watermarks.
+    /// After a reload, a tenant's new task waits here until the old one has saved its progress.
     tenant_locks: Mutex<HashMap<TenantId, Arc<tokio::sync::Mutex<()>>>>,
     repairs: Semaphore,
     minter: Minter,
@@ -94,7 +94,7 @@ impl Term {
 
     /// Runs one step of a catch-up or an audit, in its turn. A step must not sleep.
     pub fn in_background<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
-        // A step's future is large. Unboxed, every lane would keep room for it, and for a copy in each layer.
+        // A step's future is large. Unboxed, every lane would reserve memory for it, and for a copy in each layer.
         let step = Box::pin(step);
         async move {
             let _turn = self.repairs.acquire().await;

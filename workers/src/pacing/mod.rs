@@ -1,14 +1,14 @@
 //! Holds the whole fleet to a budget, whatever the number of replicas.
 //!
-//! Jobs queue for a permit here. For those that are waiting, the `keeper` reserves a short run of
+//! Jobs queue for a permit here. For those that are waiting, the `driver` reserves a short run of
 //! instants from the budget's item in the store, and each permit is handed out when its instant comes.
-//! `ledger` makes all the decisions, with no I/O.
+//! `state` makes all the decisions, with no I/O.
 
 pub mod budgets;
 mod clock;
-mod keeper;
-mod ledger;
+mod driver;
 mod meter;
+mod state;
 pub mod throttle;
 mod waiters;
 
@@ -26,10 +26,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::{keeper::Keeper, ledger::Ledger};
+use self::{driver::Driver, state::LimiterState};
 use crate::Outcome;
 
-pub use self::{clock::RuntimeClock, ledger::LONGEST_PAUSE};
+pub use self::{clock::RuntimeClock, state::LONGEST_PAUSE};
 
 /// No delivery is held longer than this for a permit. Backfill can be kept waiting for ever by live work.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
@@ -56,30 +56,30 @@ impl Pacers {
     pub fn get(&self, tenant: &TenantId, budget: &Budget) -> Arc<Pacer> {
         let mut by_name = self.by_name.lock();
         if let Some(pacer) =
-            by_name.get(&budget.name).and_then(Weak::upgrade).filter(|pacer| pacer.keeper.budget == *budget)
+            by_name.get(&budget.name).and_then(Weak::upgrade).filter(|pacer| pacer.driver.budget == *budget)
         {
             return pacer;
         }
-        let keeper = Arc::new(Keeper::new(self.fleet.clone(), budgets::key(tenant, budget), budget.clone()));
+        let driver = Arc::new(Driver::new(self.fleet.clone(), budgets::key(tenant, budget), budget.clone()));
         let stop = CancellationToken::new();
         let upkeep = self.upkeep.clone();
-        let run = move |_, keeper: Arc<Keeper>, stop| keeper.run(upkeep.clone(), stop);
-        self.fleet.env.spawn(supervise::keep_running(budget.name.clone(), keeper.clone(), stop.clone(), run));
-        let pacer = Arc::new(Pacer { keeper, _stop: stop.drop_guard() });
+        let run = move |_, driver: Arc<Driver>, stop| driver.run(upkeep.clone(), stop);
+        self.fleet.env.spawn(supervise::keep_running(budget.name.clone(), driver.clone(), stop.clone(), run));
+        let pacer = Arc::new(Pacer { driver, _stop: stop.drop_guard() });
         by_name.insert(budget.name.clone(), Arc::downgrade(&pacer));
         pacer
     }
 }
 
 pub(crate) struct Pacer {
-    keeper: Arc<Keeper>,
+    driver: Arc<Driver>,
     _stop: DropGuard,
 }
 
 impl Pacer {
     /// Waits for a permit. An error is the outcome of a job that should not be held any longer.
     pub async fn acquire(&self, queue: &Queue, priority: Priority) -> Result<Grant, Outcome> {
-        let answer = self.keeper.update(|ledger, now| ledger.enqueue(queue, priority, now));
+        let answer = self.driver.update(|state, now| state.enqueue(queue, priority, now));
         match tokio::time::timeout(LONGEST_HOLD, answer).await {
             Ok(Ok(answer)) => answer,
             _ => Err(Outcome::hand_back(Reason::Throttled, "the lane's rate has had no room for it")),
@@ -87,34 +87,34 @@ impl Pacer {
     }
 
     pub fn accepted(&self, grant: Grant) {
-        self.keeper.update(|ledger, now| ledger.accepted(grant, now));
+        self.driver.update(|state, now| state.accepted(grant, now));
     }
 
     /// Pauses this replica at once, and the others as soon as they can be told. Returns the pause's end.
     pub fn throttled(&self, grant: Option<Grant>, retry_after: Option<Duration>) -> Timestamp {
-        self.keeper.update(|ledger, now| ledger.throttled(grant, retry_after, now))
+        self.driver.update(|state, now| state.throttled(grant, retry_after, now))
     }
 
     pub fn budget(&self) -> &Budget {
-        &self.keeper.budget
+        &self.driver.budget
     }
 
     pub fn last_served(&self) -> Option<u64> {
-        self.keeper.read(|ledger, _| ledger.last_served())
+        self.driver.read(|state, _| state.last_served())
     }
 
     /// Whether jobs are worth taking from the queue: not during a long pause, nor while the store is down.
     pub fn is_open(&self) -> bool {
-        *self.keeper.gate.borrow()
+        *self.driver.gate.borrow()
     }
 
     /// Changes when [`is_open`](Self::is_open) does.
     pub fn gate(&self) -> watch::Receiver<bool> {
-        self.keeper.gate.subscribe()
+        self.driver.gate.subscribe()
     }
 
     /// How many permits one reservation can be for.
     pub fn batch(&self) -> usize {
-        self.keeper.read(Ledger::batch)
+        self.driver.read(LimiterState::batch)
     }
 }

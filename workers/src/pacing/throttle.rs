@@ -14,7 +14,7 @@ const CUT: f64 = 0.8;
 const CLIMB: f64 = 1.01;
 /// One episode leaves at least this share of the rate, in case few calls were made and the estimate is poor.
 const DEEPEST_CUT: f64 = 0.25;
-/// What a lane with no rate is taken to have run at, for that bound.
+/// For that bound, the rate that is assumed of a lane with none configured.
 const UNPACED: f64 = 40.0;
 /// A learned rate that has climbed this high no longer limits anything.
 const FORGOTTEN: f64 = 20_000.0;
@@ -30,7 +30,7 @@ pub struct Throttle {
     pub prior: Option<f64>,
     /// The calls a second that succeeded since the previous pause. Each worker adds its share.
     pub accepted: f64,
-    /// How many pauses in a row will have been in vain if `accepted` stays zero.
+    /// How many pauses in a row ended with no call succeeding. It counts only while `accepted` is zero.
     pub strikes: u32,
 }
 
@@ -61,21 +61,22 @@ impl Throttle {
     }
 
     /// The pauses in a row after which nothing succeeded.
-    pub fn vain_pauses(&self) -> u32 {
+    pub fn failed_pauses(&self) -> u32 {
         if self.accepted > 0.0 { 0 } else { self.strikes }
     }
 
-    /// Each vain pause adds half of the requested wait, for upstreams that always say "1".
+    /// Each pause after which nothing succeeded adds half of the requested wait, for upstreams that always say "1".
     pub fn pause_end(&self) -> Timestamp {
         let asked = self.until_ms - self.began_ms;
-        let stretched = (asked.saturating_mul(i64::from(self.vain_pauses()) + 2) / 2).min(LONGEST_STRETCH_MS);
+        let stretched =
+            (asked.saturating_mul(i64::from(self.failed_pauses()) + 2) / 2).min(LONGEST_STRETCH_MS);
         Timestamp::from_millisecond(self.began_ms + asked.max(stretched)).unwrap_or(Timestamp::MAX)
     }
 
-    /// The learned rate, or `None` once it has climbed out of sight.
+    /// The learned rate, or `None` once it is too high to limit anything.
     pub fn rate(&self, now: Timestamp) -> Option<f64> {
         let prior = self.prior.unwrap_or(UNPACED);
-        let resumed_at = match self.vain_pauses() {
+        let resumed_at = match self.failed_pauses() {
             0 => (CUT * self.accepted.min(self.prior.unwrap_or(f64::MAX))).max(DEEPEST_CUT * prior),
             // The upstream's window has not reopened, which says nothing new about its rate.
             _ => prior,

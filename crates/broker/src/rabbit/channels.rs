@@ -12,22 +12,22 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::PATIENCE;
+use super::TIMEOUT;
 use crate::BrokerError;
 
 pub struct ChannelPool {
     pub connection: Connection,
     /// Each with the time at which it came back. The latest is lent first, so that the others grow old.
     idle: Mutex<Vec<(Channel, Instant)>>,
-    turns: Turns,
+    permits: Permits,
 }
 
 impl ChannelPool {
     pub fn new(connection: Connection, size: usize) -> Self {
-        Self { connection, idle: Mutex::default(), turns: Turns::new(size, PATIENCE) }
+        Self { connection, idle: Mutex::default(), permits: Permits::new(size, TIMEOUT) }
     }
 
-    /// Lends a channel in confirm mode. It is reused only if `operation` ran to a good end.
+    /// Lends a channel in confirm mode. It is reused only if `operation` succeeded.
     pub async fn lend<T, F: Future<Output = Result<T, BrokerError>>>(
         &self,
         operation: impl FnOnce(Channel) -> F,
@@ -51,7 +51,7 @@ impl ChannelPool {
             self.idle.lock().push((channel, Instant::now()));
             Ok(result)
         };
-        self.turns.run(work).await
+        self.permits.run(work).await
     }
 
     /// Closes, by dropping them, the channels that have not been lent for `age`.
@@ -60,28 +60,28 @@ impl ChannelPool {
     }
 }
 
-/// A line in which only the broker's silence counts against an operation. If the wait for a turn did too, a long
-/// line would time out each operation just as it began, and nothing would ever get through.
-struct Turns {
+/// A semaphore whose timeout counts from the broker's last answer to anyone. If it counted from when an operation
+/// began to wait, each one in a long queue would time out just as it started, and none would get through.
+struct Permits {
     free: Semaphore,
-    patience: Duration,
+    timeout: Duration,
     answered: Mutex<Instant>,
 }
 
-impl Turns {
-    fn new(size: usize, patience: Duration) -> Self {
-        Self { free: Semaphore::new(size), patience, answered: Mutex::new(Instant::now()) }
+impl Permits {
+    fn new(size: usize, timeout: Duration) -> Self {
+        Self { free: Semaphore::new(size), timeout, answered: Mutex::new(Instant::now()) }
     }
 
     async fn run<T>(&self, work: impl Future<Output = Result<T, BrokerError>>) -> Result<T, BrokerError> {
         let asked = Instant::now();
-        let deadline = || asked.max(*self.answered.lock()) + self.patience;
-        let mut turn = pin!(self.free.acquire());
-        let _turn = loop {
-            let given = timeout_at(deadline(), &mut turn).await;
+        let deadline = || asked.max(*self.answered.lock()) + self.timeout;
+        let mut permit = pin!(self.free.acquire());
+        let _permit = loop {
+            let given = timeout_at(deadline(), &mut permit).await;
             match given {
                 _ if deadline() <= Instant::now() => return Err(BrokerError::Timeout),
-                Ok(turn) => break turn,
+                Ok(permit) => break permit,
                 Err(_) => {}
             }
         };
@@ -98,14 +98,14 @@ mod tests {
 
     use super::*;
 
-    /// How many of a hundred operations succeed through two turns.
+    /// How many of a hundred operations succeed through two permits.
     async fn line_up(each_takes: Duration) -> usize {
-        let turns = Turns::new(2, Duration::from_secs(2));
+        let turns = Permits::new(2, Duration::from_secs(2));
         let work = async || {
             tokio::time::sleep(each_takes).await;
             Ok(())
         };
-        join_all((0..100).map(|_| turns.run(work()))).await.iter().flatten().count()
+        join_all((0..100).map(|_| permits.run(work()))).await.iter().flatten().count()
     }
 
     #[tokio::test]

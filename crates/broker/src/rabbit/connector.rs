@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{PATIENCE, session::Session, transport::Endpoint};
+use super::{TIMEOUT, session::Session, transport::Endpoint};
 use crate::{BrokerError, Hint};
 
 /// Two missed heartbeats end a connection, so a silent stall is noticed within twice this.
@@ -139,7 +139,7 @@ async fn reconnect(
             tracing::warn!(%error, "waiting for the broker");
         }
         state.send_replace(State::Down(error));
-        closing.run_until_cancelled(tokio::time::sleep(pauses.next_backoff().unwrap_or(PATIENCE))).await;
+        closing.run_until_cancelled(tokio::time::sleep(pauses.next_backoff().unwrap_or(TIMEOUT))).await;
     }
 }
 
@@ -151,7 +151,7 @@ async fn open_any(config: &config::Broker, name: &str) -> Result<Arc<Session>, B
         let endpoint = resolve(url, config).map_err(|e| BrokerError::Unreachable(e.to_string()))?;
         let AMQPUri { authority, vhost, .. } = endpoint.uri.clone();
         let node = format!("{}:{}", authority.host, authority.port);
-        match tokio::time::timeout(PATIENCE, Session::open(endpoint, &config.prefix, name)).await {
+        match tokio::time::timeout(TIMEOUT, Session::open(endpoint, &config.prefix, name)).await {
             Ok(Ok(session)) => return Ok(Arc::new(session)),
             Ok(Err(error)) => {
                 let code = reply_code(&error);

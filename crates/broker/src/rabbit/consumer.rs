@@ -8,7 +8,7 @@ use paceline_messages::Queue;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::{PATIENCE, connector::Connector, consumer_channels::Place, session::Session, wire};
+use super::{TIMEOUT, connector::Connector, consumer_channels::Place, session::Session, wire};
 use crate::{BrokerError, Delivery, Message, Settlement};
 
 pub async fn run(
@@ -47,7 +47,7 @@ async fn consume(
         let _ = sink.send(receiver.receive(delivery));
     }
     // Messages that were already on their way are still ours, so they go to the sink too. The task outlasts our
-    // patience: the place on the channel is not free until the broker has confirmed, however late that is.
+    // timeout: the place on the channel is not free until the broker has confirmed, however late that is.
     let sink = sink.downgrade();
     let drain = tokio::spawn(async move {
         receiver.place.shared.channel.basic_cancel(consumer.tag(), Default::default()).await?;
@@ -59,7 +59,7 @@ async fn consume(
         }
         Ok(())
     });
-    tokio::time::timeout(PATIENCE, drain).await.ok().and_then(Result::ok).unwrap_or(Err(BrokerError::Timeout))
+    tokio::time::timeout(TIMEOUT, drain).await.ok().and_then(Result::ok).unwrap_or(Err(BrokerError::Timeout))
 }
 
 /// Turns one consumer's deliveries into ours.

@@ -49,7 +49,7 @@ impl ConsumerChannels {
         Ok((place, consumer))
     }
 
-    /// The oldest channel with room is taken, so that the newer ones empty.
+    /// The oldest channel with a free place is taken, so that the newer ones empty.
     async fn place(&self, connection: &Connection) -> lapin::Result<Place> {
         let mut open = self.open.lock().await;
         open.retain(|entry| entry.shared.channel.status().connected());

@@ -22,7 +22,7 @@ use self::{connector::Connector, session::Session};
 use crate::{Broker, BrokerError, Delivery, Depth, Hint, Message, Subscription, delay_for};
 
 /// The longest that an operation waits for a connection, or on a broker that answers nobody.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Rabbit {
     connector: Arc<Connector>,
@@ -38,7 +38,7 @@ impl Rabbit {
         &self,
         operation: impl FnOnce(Arc<Session>) -> F,
     ) -> Result<T, BrokerError> {
-        let session = tokio::time::timeout(PATIENCE, self.connector.session()).await;
+        let session = tokio::time::timeout(TIMEOUT, self.connector.session()).await;
         operation(session.map_err(|_| BrokerError::Timeout)??).await
     }
 

@@ -1,4 +1,4 @@
-//! One spell of being connected: two connections, their channels, and what has been declared on them.
+//! One period of being connected: two connections, their channels, and what has been declared on them.
 //!
 //! Publishing has a connection to itself. A memory alarm blocks any connection that publishes,
 //! acknowledgements included, and consumers must go on draining the queues.

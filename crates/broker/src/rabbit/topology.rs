@@ -100,7 +100,7 @@ pub async fn measure(channel: &Channel, name: &str) -> Result<Depth, BrokerError
     }
 }
 
-/// A queue that exists but does not answer is a 404 too, in other words.
+/// A queue that exists but does not answer also gives a 404, but with another message.
 fn is_missing(error: &lapin::Error) -> bool {
     matches!(error.kind(), lapin::ErrorKind::ProtocolError(error) if error.get_id() == 404 && error.get_message().as_str().contains("no queue"))
 }

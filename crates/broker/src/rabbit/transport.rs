@@ -22,7 +22,7 @@ use lapin::{
     uri::AMQPUri,
 };
 
-use super::{PATIENCE, filter::Filter};
+use super::{TIMEOUT, filter::Filter};
 
 const READ_AT_ONCE: usize = 64 * 1024;
 
@@ -38,7 +38,7 @@ pub async fn connect(endpoint: Endpoint, name: String) -> lapin::Result<Connecti
     let tls = OwnedTLSConfig { identity: None, cert_chain: endpoint.authorities };
     let tokio = Runtime::tokio_current();
     let open = async move |uri: AMQPUri, _: Runtime<Filtering>| {
-        let limit = uri.query.connection_timeout().unwrap_or(PATIENCE);
+        let limit = uri.query.connection_timeout().unwrap_or(TIMEOUT);
         let opened = tokio::time::timeout(limit, uri.connect_with_config_async(tls.as_ref(), &tokio)).await;
         // The filter sits above TLS, so to lapin the stream is a plain one.
         Ok(AsyncTcpStream::Plain(Filtered::new(opened.map_err(io::Error::from)??)))

@@ -1,8 +1,8 @@
 //! Serves HTTP so that no client can hold a connection without using it.
 //!
 //! Each connection has one clock, which runs whenever it is the client's turn: to send a request's head or body,
-//! or to take the reply. It decides who has stalled, who makes way when the listener is full, and whom a
-//! shutdown does not wait for.
+//! or to take the reply. It decides which clients have stalled, which are dropped when the listener is full, and
+//! which a shutdown does not wait for.
 
 mod stall;
 
@@ -48,8 +48,12 @@ pub async fn serve(
                 Ok((stream, _)) => {
                     open.shrink_below(cap).await;
                     let clock = StallClock::start();
-                    let task =
-                        open.tasks.spawn(converse(stream, clock.clone(), router.clone(), shutdown.clone()));
+                    let task = open.tasks.spawn(serve_client(
+                        stream,
+                        clock.clone(),
+                        router.clone(),
+                        shutdown.clone(),
+                    ));
                     open.clocks.insert(task.id(), (clock, task));
                 }
                 Err(error) => {
@@ -106,7 +110,7 @@ impl Connections {
 }
 
 /// Answers one connection's requests, until the client leaves or stalls.
-async fn converse(
+async fn serve_client(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     clock: StallClock,
     router: Router,
@@ -166,7 +170,7 @@ mod tests {
             .route("/large", get(async || vec![b'x'; 1 << 20]))
             .route("/long", get(async || sleep(Duration::from_mins(20)).await));
         let (mut client, server) = tokio::io::duplex(16 << 10);
-        let task = tokio::spawn(converse(server, StallClock::start(), router, shutdown.clone()));
+        let task = tokio::spawn(serve_client(server, StallClock::start(), router, shutdown.clone()));
         client.write_all(sent.as_bytes()).await.unwrap();
         (client, task)
     }

@@ -13,9 +13,9 @@ use crate::records::{
 const SAME_DATE: SignedDuration = SignedDuration::from_hours(12);
 
 /// A tenant's links, by meeting.
-pub struct Guests<'a>(HashMap<&'a str, Vec<(&'a Link, &'a Meeting)>>);
+pub struct LinksByMeeting<'a>(HashMap<&'a str, Vec<(&'a Link, &'a Meeting)>>);
 
-impl<'a> Guests<'a> {
+impl<'a> LinksByMeeting<'a> {
     pub fn new(links: impl IntoIterator<Item = &'a Link>) -> Self {
         let mut meetings: HashMap<_, Vec<_>> = HashMap::new();
         for link in links.into_iter().filter(|link| link.status == LinkStatus::Linked) {
@@ -72,7 +72,7 @@ mod tests {
             correlation_id: CorrelationId::random(),
             requested_at: hour(0),
             status: LinkStatus::Linked,
-            hitch: None,
+            error: None,
             meeting: Some(Meeting {
                 graph_event_id: "A1".into(),
                 ical_uid: key.into(),
@@ -103,7 +103,7 @@ mod tests {
     }
 
     fn visitors(links: &[Link], booking: &Booking) -> Vec<String> {
-        Guests::new(links).of(booking).iter().map(|link| link.visitor_id.clone()).collect()
+        LinksByMeeting::new(links).of(booking).iter().map(|link| link.visitor_id.clone()).collect()
     }
 
     #[test]

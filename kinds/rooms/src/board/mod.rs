@@ -12,7 +12,7 @@ use paceline_producer::{Error, Result};
 use paceline_store::Store;
 
 use self::{
-    join::Guests,
+    join::LinksByMeeting,
     views::{Calendar, Viewer},
 };
 use crate::{
@@ -62,8 +62,8 @@ impl Board<'_> {
     }
 
     fn viewer<'a>(&'a self, links: &'a [Link]) -> Viewer<'a> {
-        let guests = Guests::new(links.iter().filter(|link| link.is_live(self.now)));
-        Viewer { graph: self.graph, guests, now: self.now }
+        let links = LinksByMeeting::new(links.iter().filter(|link| link.is_live(self.now)));
+        Viewer { graph: self.graph, links, now: self.now }
     }
 
     async fn links(&self) -> Result<std::sync::Arc<[Link]>> {

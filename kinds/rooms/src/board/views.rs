@@ -7,10 +7,10 @@ use paceline_messages::RoomAddress;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::join::Guests;
+use super::join::LinksByMeeting;
 use crate::{
     config,
-    records::{bookings::Booking, rooms::Trouble},
+    records::{bookings::Booking, rooms::RoomErrorKind},
     roster::Member,
 };
 
@@ -29,7 +29,7 @@ pub struct RoomView {
     /// Whether the bookings may be out of date. The state is then `unknown`.
     pub stale: bool,
     /// Why the state is `unknown`.
-    pub reason: Option<Trouble>,
+    pub reason: Option<RoomErrorKind>,
     /// What went wrong in the last round, even if the bookings are still recent enough.
     pub detail: Option<String>,
     /// The bookings hold every change from before this time.
@@ -94,7 +94,7 @@ pub struct Visit {
 /// Everything that goes into a view besides the calendar.
 pub(super) struct Viewer<'a> {
     pub graph: &'a config::Graph,
-    pub guests: Guests<'a>,
+    pub links: LinksByMeeting<'a>,
     pub now: Timestamp,
 }
 
@@ -102,7 +102,7 @@ impl Viewer<'_> {
     /// With a `range`, the view also lists the bookings that overlap it.
     pub fn room(&self, calendar: &Calendar, range: Option<&Range<Timestamp>>) -> RoomView {
         let member = &calendar.member;
-        let reason = self.doubt(calendar);
+        let reason = self.why_unknown(calendar);
         let occupies = |booking: &&Booking| reason.is_none() && booking.show_as.as_deref() != Some("free");
         let mut ahead = calendar.all().filter(occupies).filter(|booking| self.now < booking.end);
         // Of several at once, the one that began last says most: a meeting within an all-day block.
@@ -129,13 +129,13 @@ impl Viewer<'_> {
 
     pub fn visits(&self, calendar: &Calendar, range: &Range<Timestamp>, with_names: bool) -> Vec<Visit> {
         let visits = calendar.within(range).flat_map(|booking| {
-            self.guests.of(booking).into_iter().map(|link| Visit {
+            self.links.of(booking).into_iter().map(|link| Visit {
                 visitor_id: link.visitor_id.clone(),
                 name: link.visitor.name.clone().filter(|_| with_names),
                 company: link.visitor.company.clone().filter(|_| with_names),
                 room: calendar.member.address().clone(),
                 room_name: calendar.member.name().to_owned(),
-                stale: self.doubt(calendar).is_some(),
+                stale: self.why_unknown(calendar).is_some(),
                 booking_id: booking.id.clone(),
                 start: booking.start,
                 end: booking.end,
@@ -147,9 +147,9 @@ impl Viewer<'_> {
         visits.collect()
     }
 
-    fn doubt(&self, calendar: &Calendar) -> Option<Trouble> {
-        let unread = calendar.bookings.is_none().then_some(Trouble::NotSynced);
-        calendar.member.doubt(self.graph, self.now).or(unread)
+    fn why_unknown(&self, calendar: &Calendar) -> Option<RoomErrorKind> {
+        let unread = calendar.bookings.is_none().then_some(RoomErrorKind::NotSynced);
+        calendar.member.why_unknown(self.graph, self.now).or(unread)
     }
 
     fn booking(&self, booking: &Booking) -> BookingView {
@@ -162,7 +162,7 @@ impl Viewer<'_> {
             subject: self.subject(booking),
             organizer: booking.organizer.clone(),
             show_as: booking.show_as.clone(),
-            visitor_ids: self.guests.of(booking).iter().map(|link| link.visitor_id.clone()).collect(),
+            visitor_ids: self.links.of(booking).iter().map(|link| link.visitor_id.clone()).collect(),
         }
     }
 

@@ -45,7 +45,7 @@ pub async fn check(graph: &Graph, report: &mut Report) {
     let next_day = report.env.now()..report.env.now() + Duration::from_hours(24);
     for room in rooms.iter().take(MOST_ROOMS) {
         let what = format!("{tenant}/{}", room.address);
-        match client.send(&calendar::glance(room.mailbox(), &next_day)).await {
+        match client.send(&calendar::first_event(room.mailbox(), &next_day)).await {
             Ok(_) => report.pass(what, "its calendar can be read"),
             Err(error @ Error { kind: ErrorKind::Throttled(_), .. }) => {
                 return report.fail(what, error, "Try again later. The other rooms were not tried.");

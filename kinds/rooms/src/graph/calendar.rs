@@ -13,7 +13,7 @@ use super::{Event, Page, Request, request::segment};
 const FIELDS: &str = "id,type,seriesMasterId,iCalUId,subject,organizer,start,end,originalStart,\
                       isAllDay,isCancelled,isDraft,isOrganizer,sensitivity,showAs";
 
-/// One fixed name, because every distinct name uses up a slot in the mailbox for good.
+/// One fixed name, because every distinct name counts against the mailbox's limit on names for ever.
 const EXTENSION: &str = "com.paceline.visitors";
 
 /// Starts a fresh delta round. The window is frozen into every link that follows from it.
@@ -22,7 +22,7 @@ pub fn delta(mailbox: &str, window: &Range<Timestamp>) -> Request<Page<Event>> {
 }
 
 /// One event's ID at most: the cheapest way to learn whether a calendar can be read.
-pub fn glance(mailbox: &str, window: &Range<Timestamp>) -> Request<Page<Event>> {
+pub fn first_event(mailbox: &str, window: &Range<Timestamp>) -> Request<Page<Event>> {
     Request::get(format!("/users/{}/calendarView?{}&$select=id&$top=1", segment(mailbox), bounds(window)))
 }
 

@@ -57,16 +57,16 @@ impl Error {
     pub(crate) fn from_reply(status: StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Self {
         #[derive(Deserialize)]
         struct Reply {
-            error: Cause,
+            error: Details,
         }
         #[derive(Default, Deserialize)]
-        struct Cause {
+        struct Details {
             code: Option<String>,
             message: Option<String>,
         }
 
-        let cause = serde_json::from_slice(body).map(|reply: Reply| reply.error).unwrap_or_default();
-        let code = cause.code.unwrap_or_default();
+        let details = serde_json::from_slice(body).map(|reply: Reply| reply.error).unwrap_or_default();
+        let code = details.code.unwrap_or_default();
         let is_any = |codes: &[&str]| codes.iter().any(|known| known.eq_ignore_ascii_case(&code));
         let kind = match status.as_u16() {
             429 | 509 => ErrorKind::Throttled(retry_after),
@@ -93,7 +93,7 @@ impl Error {
             _ => ErrorKind::Rejected,
         };
         let words =
-            format!("Graph answered {} {code}: {}", status.as_u16(), excerpt(cause.message.as_deref()));
+            format!("Graph answered {} {code}: {}", status.as_u16(), excerpt(details.message.as_deref()));
         Self::new(kind, words.trim_end_matches([' ', ':']))
     }
 }

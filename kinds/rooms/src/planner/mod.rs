@@ -25,7 +25,7 @@ const READ_ROOMS: Duration = Duration::from_hours(1);
 const READ_SUBSCRIPTIONS: Duration = Duration::from_secs(30);
 /// How soon they are read after jobs for them were published, to see how those fared.
 const REREAD_SUBSCRIPTIONS: Duration = Duration::from_secs(3);
-/// A room that has left the tenant keeps its bookings this long, in case that was a slip.
+/// A room that has left the tenant keeps its bookings this long, in case that was a mistake.
 const FORMER_ROOMS_KEPT: Duration = Duration::from_hours(24);
 
 /// Runs until it is dropped.
@@ -133,7 +133,7 @@ impl Scheduler<'_> {
         let headers = self.fleet.env.job_headers();
         let message = |job: &Job| {
             let mut headers = headers.clone();
-            // A link's story stays under the ID of the request that made it.
+            // A link's jobs run under the ID of the request that made it.
             if let Job::ResolveLink(job) = job
                 && let Some(link) = links.iter().find(|link| link.id == job.link)
             {

@@ -49,10 +49,10 @@ impl Timetable {
     ) -> Vec<Job> {
         let tenant = || graph.tenant.clone();
         self.sent.retain(|_, sent| now < *sent + RESEND_AFTER);
-        let mut chores = Vec::new();
+        let mut due_work = Vec::new();
 
         let overdue = links.iter().filter(|link| link.due_at.is_some_and(|due| due + LINK_GRACE <= now));
-        chores
+        due_work
             .extend(overdue.map(|link| (Job::ResolveLink(ResolveLink::new(tenant(), link.id)), link.due_at)));
 
         let searched = survey.discovery.as_ref();
@@ -62,16 +62,16 @@ impl Timetable {
             graph.discover_every
         };
         if graph.rooms.are_discovered() && searched.is_none_or(|last| last.began_at + gap <= now) {
-            chores
+            due_work
                 .push((Job::DiscoverRooms(DiscoverRooms::new(tenant())), searched.map(|last| last.began_at)));
         }
 
         let subscriptions = due_subscriptions(survey, notification_url.filter(|_| graph.notifications), now);
         let renew =
             |room: &RoomAddress| Job::RenewSubscription(RenewSubscription::new(tenant(), room.clone()));
-        chores.extend(subscriptions.into_iter().map(|(room, due)| (renew(room), due)));
+        due_work.extend(subscriptions.into_iter().map(|(room, due)| (renew(room), due)));
 
-        chores.retain(|(job, due)| self.is_news((job.to_string(), *due), now));
+        due_work.retain(|(job, due)| self.mark_sent((job.to_string(), *due), now));
         let after = self.last_tick.replace(now).unwrap_or(now);
         let known =
             std::mem::replace(&mut self.known, survey.members.iter().map(Member::address).cloned().collect());
@@ -79,21 +79,22 @@ impl Timetable {
             // A room that is new, or was missed while no scheduler ran, does not wait for its turn.
             let is_behind = !known.contains(member.address())
                 && member.synced_at().is_none_or(|at| at + graph.every < now);
-            is_behind || has_turn(*index, survey.members.len(), graph.every, after, now)
+            is_behind || is_due_in(*index, survey.members.len(), graph.every, after, now)
         });
         let syncs =
             rooms.map(|(_, member)| Job::SyncRoom(SyncRoom::new(tenant(), member.address().clone(), false)));
-        chores.into_iter().map(|(job, _)| job).chain(syncs).collect()
+        due_work.into_iter().map(|(job, _)| job).chain(syncs).collect()
     }
 
-    fn is_news(&mut self, work: (String, Option<Timestamp>), now: Timestamp) -> bool {
+    /// Returns whether the work had not been sent already.
+    fn mark_sent(&mut self, work: (String, Option<Timestamp>), now: Timestamp) -> bool {
         !self.sent.contains_key(&work) && self.sent.insert(work, now).is_none()
     }
 }
 
 /// Whether room `index` of `count` has its turn in `(after, now]`. The turns lie evenly on a grid that is
 /// fixed to the epoch, so they do not drift, and a new scheduler carries on where the last one stopped.
-fn has_turn(index: usize, count: usize, every: Duration, after: Timestamp, now: Timestamp) -> bool {
+fn is_due_in(index: usize, count: usize, every: Duration, after: Timestamp, now: Timestamp) -> bool {
     let every = every.as_millis().cast_signed();
     let phase = every * index as i128 / count as i128;
     let cycle = |time: Timestamp| (i128::from(time.as_millisecond()) - phase).div_euclid(every);

@@ -31,8 +31,9 @@ pub struct Link {
     pub requested_at: Timestamp,
 
     pub status: LinkStatus,
-    /// What stands, or stood, in the way.
-    pub hitch: Option<Hitch>,
+    /// Why the last lookup did not end with a sent meeting.
+    #[serde(rename = "hitch")]
+    pub error: Option<LinkError>,
     pub meeting: Option<Meeting>,
     /// Unlinked, and kept only until the meeting's open extension no longer lists it.
     #[serde(default)]
@@ -82,13 +83,13 @@ pub enum LinkStatus {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Hitch {
+pub struct LinkError {
     /// One word for programs, such as `item_not_found`.
     pub reason: String,
     pub detail: String,
 }
 
-impl Hitch {
+impl LinkError {
     pub fn new(reason: &str, detail: impl Into<String>) -> Self {
         Self { reason: reason.to_owned(), detail: detail.into() }
     }

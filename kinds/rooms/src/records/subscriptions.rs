@@ -11,7 +11,7 @@ use paceline_store::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::rooms::{self, Problem};
+use super::rooms::{self, RoomError};
 use crate::records::Records;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Subscription {
     pub grant: Option<Grant>,
     /// When it is next to be created or renewed.
     pub due_at: Timestamp,
-    pub problem: Option<Problem>,
+    pub problem: Option<RoomError>,
     /// Where notifications were to go at the last try. `None` if the try was to end them.
     tried_url: Option<String>,
 }
@@ -54,7 +54,7 @@ impl Subscription {
         self.due_at <= now || self.tried_url.as_deref() != url
     }
 
-    /// Notes that a worker is seeing to it, and that nobody else need before `until`.
+    /// Notes that a worker is handling it, so that no other does before `until`.
     pub fn put_off(&mut self, url: Option<&str>, until: Timestamp) {
         (self.tried_url, self.due_at) = (url.map(str::to_owned), until);
     }

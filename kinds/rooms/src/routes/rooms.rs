@@ -176,6 +176,6 @@ async fn sync_rooms(
     Path(id): Path<TenantId>,
     Json(request): Json<SyncRequest>,
 ) -> ApiResult<Published> {
-    let tenant = caller.tenant(&app, &id, &[])?;
+    let tenant = caller.tenant(&app, &id, &[Role::Operator])?;
     Ok(Reply::new(publish::publish(&app.fleet, graph_of(&tenant)?, &request).await?))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::{
-    failure::Failure,
+    error::MailboxError,
     mailbox::Mailbox,
     round::{Reading, Round},
 };
@@ -24,10 +24,10 @@ pub struct Changes {
     pub delta_link: String,
 }
 
-pub async fn read(mailbox: &Mailbox<'_>, first: &Request<Page<Event>>) -> Result<Changes, Failure> {
+pub async fn read(mailbox: &Mailbox<'_>, first: &Request<Page<Event>>) -> Result<Changes, MailboxError> {
     let last = mailbox.rest(mailbox.send(first).await?).await?;
     let delta_link = last.delta_link.ok_or_else(|| Error::unreadable("the last page has no delta link"))?;
-    mailbox.office.client.check_link(&delta_link)?;
+    mailbox.directory.client.check_link(&delta_link)?;
     Ok(Changes { items: last.value, delta_link })
 }
 
@@ -38,7 +38,7 @@ pub async fn merge(
     items: Vec<Event>,
     window: &Range<Timestamp>,
     reading: &Reading,
-) -> Result<Vec<Booking>, Failure> {
+) -> Result<Vec<Booking>, MailboxError> {
     let mut round = Round::new(stored.iter().cloned());
     items.into_iter().for_each(|item| round.apply(item));
     for _ in 0..MOST_FOLLOW_UPS {
@@ -55,8 +55,8 @@ async fn list_series(
     mailbox: &Mailbox<'_>,
     round: &mut Round,
     window: &Range<Timestamp>,
-) -> Result<usize, Failure> {
-    let (masters, per_page) = (round.series_to_list(), mailbox.office.settings.page_size);
+) -> Result<usize, MailboxError> {
+    let (masters, per_page) = (round.series_to_list(), mailbox.directory.settings.page_size);
     let requests =
         Vec::from_iter(masters.iter().map(|id| calendar::instances(mailbox.name, id, window, per_page)));
     for (master, result) in masters.iter().zip(mailbox.send_all(&requests).await?) {
@@ -74,14 +74,14 @@ async fn list_series(
     Ok(masters.len())
 }
 
-async fn recurs(mailbox: &Mailbox<'_>, id: &str) -> Result<bool, Failure> {
+async fn recurs(mailbox: &Mailbox<'_>, id: &str) -> Result<bool, MailboxError> {
     match mailbox.send(&calendar::event(mailbox.name, id)).await {
-        Err(failure) if failure.is(ErrorKind::NotFound) => Ok(false),
+        Err(error) if error.is(ErrorKind::NotFound) => Ok(false),
         event => Ok(event?.kind == Some(EventKind::SeriesMaster)),
     }
 }
 
-async fn fetch_events(mailbox: &Mailbox<'_>, round: &mut Round) -> Result<usize, Failure> {
+async fn fetch_events(mailbox: &Mailbox<'_>, round: &mut Round) -> Result<usize, MailboxError> {
     let ids = round.events_to_fetch();
     let requests = Vec::from_iter(ids.iter().map(|id| calendar::event(mailbox.name, id)));
     for (id, result) in ids.iter().zip(mailbox.send_all(&requests).await?) {

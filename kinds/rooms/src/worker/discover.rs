@@ -7,7 +7,7 @@ use paceline_messages::RoomAddress;
 use paceline_store::StoreError;
 use paceline_workers::{Context, Outcome};
 
-use super::{Office, failure::Failure, mailbox::Mailbox, paging::PageGuard};
+use super::{Directory, error::MailboxError, mailbox::Mailbox, paging::PageGuard};
 use crate::{
     graph::{Request, places},
     records::{StoreRecords, rooms::Discovery},
@@ -15,9 +15,9 @@ use crate::{
 
 const WRITES_AT_ONCE: usize = 8;
 
-pub async fn run(office: &Office, context: &Context) -> Result<Outcome, StoreError> {
-    let (store, tenant) = (context.store(), &office.settings.tenant);
-    if !office.settings.rooms.are_discovered() {
+pub async fn run(directory: &Directory, context: &Context) -> Result<Outcome, StoreError> {
+    let (store, tenant) = (context.store(), &directory.settings.tenant);
+    if !directory.settings.rooms.are_discovered() {
         return Ok(Outcome::Done("the tenant's rooms are listed in the config"));
     }
     // A failed search counts too, if it was a later job's: that job is still trying.
@@ -27,16 +27,16 @@ pub async fn run(office: &Office, context: &Context) -> Result<Outcome, StoreErr
     }
 
     let (requested_at, began_at) = (context.requested_at(), context.now());
-    let found = match list(office, context).await {
+    let found = match list(directory, context).await {
         Ok(found) => found,
-        Err(failure) => {
-            if let Some(problem) = failure.problem() {
+        Err(error) => {
+            if let Some(problem) = error.room_error() {
                 store
                     .records()
                     .save_discovery(tenant, &Discovery { requested_at, began_at, problem: Some(problem) })
                     .await?;
             }
-            return Ok(failure.into());
+            return Ok(error.into());
         }
     };
     let known = store
@@ -73,12 +73,15 @@ pub async fn run(office: &Office, context: &Context) -> Result<Outcome, StoreErr
 }
 
 /// Each room's address and name.
-async fn list(office: &Office, context: &Context) -> Result<BTreeMap<RoomAddress, String>, Failure> {
-    let directory = Mailbox::open(office, context, "the room directory").await?;
-    let (mut places, mut guard) = (Vec::new(), PageGuard::new(office.settings.max_pages));
+async fn list(
+    directory: &Directory,
+    context: &Context,
+) -> Result<BTreeMap<RoomAddress, String>, MailboxError> {
+    let service = Mailbox::open(directory, context, "the room directory").await?;
+    let (mut places, mut guard) = (Vec::new(), PageGuard::new(directory.settings.max_pages));
     let mut request = places::rooms(0);
     loop {
-        let page = directory.send(&request).await?;
+        let page = service.send(&request).await?;
         if page.value.is_empty() && page.next_link.is_none() {
             break;
         }

@@ -11,7 +11,7 @@
 
 mod delta;
 mod discover;
-mod failure;
+mod error;
 mod link;
 mod mailbox;
 mod paging;
@@ -53,7 +53,7 @@ fn lane(
     config: &Watched,
     tenant: &Tenant,
     graph: &config::Graph,
-) -> Result<LaneSpec<Office>, ConfigError> {
+) -> Result<LaneSpec<Directory>, ConfigError> {
     graph.check_credential()?;
     let settings = Arc::new(graph.clone());
     // A client keeps one HTTP/2 connection to Graph, on which one tenant's backlog would hold up the others.
@@ -67,7 +67,7 @@ fn lane(
         // A round of many pages may be slow, and each of its calls has a timeout of its own.
         deadline: LONGEST_DEADLINE,
         subjects: if graph.rooms.are_discovered() { DISCOVERED_ROOMS } else { graph.rooms.listed().count() },
-        handler: Office {
+        handler: Directory {
             client: Client::new(client, settings.clone()),
             limits: Limits::new(graph),
             settings,
@@ -77,20 +77,20 @@ fn lane(
 }
 
 /// One tenant's Microsoft 365.
-struct Office {
+struct Directory {
     settings: Arc<config::Graph>,
     client: Client,
     limits: Limits,
     config: Watched,
 }
 
-impl PartialEq for Office {
+impl PartialEq for Directory {
     fn eq(&self, other: &Self) -> bool {
         self.settings == other.settings
     }
 }
 
-impl Handler for Office {
+impl Handler for Directory {
     type Job = Job;
 
     async fn handle(&self, job: Job, context: &Context) -> Outcome {

@@ -10,7 +10,7 @@ use std::{
 
 /// A page may be replayed now and then, so a single repeat proves nothing.
 const MOST_COPIES: u32 = 3;
-/// Empty pages are normal while Graph skips over changes that are none of our business.
+/// Empty pages are normal while Graph skips over changes outside the window.
 const MOST_EMPTY: u32 = 50;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

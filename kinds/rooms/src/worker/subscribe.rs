@@ -9,7 +9,7 @@ use paceline_messages::RoomAddress;
 use paceline_store::StoreError;
 use paceline_workers::{Context, Outcome};
 
-use super::{Office, failure::Failure, mailbox::Mailbox};
+use super::{Directory, error::MailboxError, mailbox::Mailbox};
 use crate::{
     config::notification_url,
     graph::{ErrorKind, subscriptions},
@@ -26,13 +26,17 @@ const SECOND_TRY: Duration = Duration::from_secs(5);
 /// Subscriptions have a limit of their own, which is the tenant's and not a mailbox's.
 const SERVICE: &str = "the subscription service";
 
-pub async fn run(office: &Office, address: &RoomAddress, context: &Context) -> Result<Outcome, StoreError> {
-    let (settings, store, now) = (&office.settings, context.store(), context.now());
+pub async fn run(
+    directory: &Directory,
+    address: &RoomAddress,
+    context: &Context,
+) -> Result<Outcome, StoreError> {
+    let (settings, store, now) = (&directory.settings, context.store(), context.now());
     let tenant = &settings.tenant;
     let discovered =
         store.records().room(tenant, address).await?.is_some_and(|room| room.listed_as.is_some());
     let room = settings.rooms.get(address, discovered).filter(|_| settings.notifications);
-    let wanted = room.zip(notification_url(&office.config.current()));
+    let wanted = room.zip(notification_url(&directory.config.current()));
     let url = wanted.as_ref().map(|(_, url)| url.as_str());
 
     // The record comes first: Graph may notify before it has answered, and duplicates of this job stop here.
@@ -47,7 +51,7 @@ pub async fn run(office: &Office, address: &RoomAddress, context: &Context) -> R
     let Some(record) = claim.await? else { return Ok(Outcome::Done("the subscription needs nothing")) };
 
     let result = async {
-        let service = Mailbox::open(office, context, SERVICE).await?;
+        let service = Mailbox::open(directory, context, SERVICE).await?;
         match &wanted {
             Some((room, url)) => keep(&service, &record, room.mailbox(), url).await.map(Some),
             None => end(&service, record.grant.as_ref().map(|grant| &*grant.id)).await.map(|()| None),
@@ -64,11 +68,11 @@ pub async fn run(office: &Office, address: &RoomAddress, context: &Context) -> R
                 }
                 (stored.grant, stored.problem) = (Some(grant.clone()), None);
             }
-            (Err(failure), Some(stored)) => {
+            (Err(error), Some(stored)) => {
                 if stored.problem.is_none() {
                     stored.due_at = now + SECOND_TRY;
                 }
-                stored.problem = failure.problem().or(stored.problem.take());
+                stored.problem = error.room_error().or(stored.problem.take());
             }
             _ => *stored = None,
         })
@@ -76,8 +80,8 @@ pub async fn run(office: &Office, address: &RoomAddress, context: &Context) -> R
     Ok(match result {
         Ok(Some(_)) => Outcome::Done("renewed the subscription"),
         Ok(None) => Outcome::Done("ended the subscription"),
-        Err(failure) => {
-            tracing::warn!("the room is only polled for now: {failure}");
+        Err(error) => {
+            tracing::warn!("the room is only polled for now: {error}");
             Outcome::Done("left the subscription for a later try")
         }
     })
@@ -88,8 +92,8 @@ async fn keep(
     record: &Subscription,
     mailbox: &str,
     url: &str,
-) -> Result<Grant, Failure> {
-    let expires = service.context.now() + service.office.settings.subscription_lifetime;
+) -> Result<Grant, MailboxError> {
+    let expires = service.context.now() + service.directory.settings.subscription_lifetime;
     let granted = |it: subscriptions::Subscription| Grant {
         id: it.id,
         notification_url: url.to_owned(),
@@ -98,7 +102,7 @@ async fn keep(
     match &record.grant {
         Some(grant) if grant.notification_url == url => {
             match service.send(&subscriptions::renew(&grant.id, expires)).await {
-                Err(failure) if failure.is(ErrorKind::NotFound) => {}
+                Err(error) if error.is(ErrorKind::NotFound) => {}
                 renewed => return renewed.map(granted),
             }
         }
@@ -107,7 +111,7 @@ async fn keep(
 
     let create = subscriptions::create(mailbox, url, &record.client_state, expires);
     match service.send(&create).await {
-        Err(failure) if failure.is(ErrorKind::Conflict) => {}
+        Err(error) if error.is(ErrorKind::Conflict) => {}
         created => return created.map(granted),
     }
     // One of ours exists whose ID we never stored. Graph will not say what its clientState is, so it goes.
@@ -118,10 +122,10 @@ async fn keep(
     service.send(&create).await.map(granted)
 }
 
-async fn end(service: &Mailbox<'_>, id: Option<&str>) -> Result<(), Failure> {
+async fn end(service: &Mailbox<'_>, id: Option<&str>) -> Result<(), MailboxError> {
     let Some(id) = id else { return Ok(()) };
     match service.send(&subscriptions::delete(id)).await {
-        Err(failure) if !failure.is(ErrorKind::NotFound) => Err(failure),
+        Err(error) if !error.is(ErrorKind::NotFound) => Err(error),
         _ => Ok(()),
     }
 }

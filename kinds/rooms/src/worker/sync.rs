@@ -8,26 +8,30 @@ use paceline_store::{Store, StoreError};
 use paceline_workers::{Context, Outcome};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Office, delta, failure::Failure, mailbox::Mailbox, round::Reading};
+use super::{Directory, delta, error::MailboxError, mailbox::Mailbox, round::Reading};
 use crate::{
     config,
     graph::{ErrorKind, Request, calendar},
     records::{
         StoreRecords,
         bookings::{Booking, Snapshot, board_window},
-        rooms::{Ask, Room, Synced, Turn},
+        rooms::{Claim, ClaimRequest, Room, Synced},
     },
 };
 
 const DAY: Duration = Duration::from_hours(24);
 
-pub async fn run(office: &Office, job: &SyncRoom, context: &Context) -> Result<Outcome, StoreError> {
-    let (settings, store) = (&office.settings, context.store());
-    let ask = Ask { at: context.requested_at(), full: job.full, by_hand: context.published_at().is_none() };
+pub async fn run(directory: &Directory, job: &SyncRoom, context: &Context) -> Result<Outcome, StoreError> {
+    let (settings, store) = (&directory.settings, context.store());
+    let request = ClaimRequest {
+        at: context.requested_at(),
+        full: job.full,
+        by_hand: context.published_at().is_none(),
+    };
     let claim = store.records().revise_room(&job.tenant, &job.room, |record| {
         let room = settings.rooms.get(&job.room, record.listed_as.is_some())?;
         let (began, now) = (Instant::now(), context.now());
-        Some((record.claim(ask, now, settings.lease), room, record.synced.clone(), began, now))
+        Some((record.claim(request, now, settings.lease), room, record.synced.clone(), began, now))
     });
     let (token, room, previous, claimed, began_at) = match context.in_turn(claim).await? {
         None => {
@@ -35,15 +39,15 @@ pub async fn run(office: &Office, job: &SyncRoom, context: &Context) -> Result<O
                 context.unknown(Reason::UnknownRoom, format_args!("the tenant has no room {}", job.room))
             );
         }
-        Some((Turn::Merged, ..)) => return Ok(Outcome::Done("merged into a later round")),
-        Some((Turn::Busy, ..)) => {
+        Some((Claim::Merged, ..)) => return Ok(Outcome::Done("merged into a later round")),
+        Some((Claim::Busy, ..)) => {
             return Ok(Outcome::wait(Reason::Busy, "another round has the room", Duration::ZERO));
         }
-        Some((Turn::Granted(token), room, previous, claimed, now)) => (token, room, previous, claimed, now),
+        Some((Claim::Granted(token), room, previous, claimed, now)) => (token, room, previous, claimed, now),
     };
 
     let round = async {
-        let mailbox = Mailbox::open(office, context, room.mailbox()).await?;
+        let mailbox = Mailbox::open(directory, context, room.mailbox()).await?;
         Writer::new(&mailbox, &room, token, began_at).round(previous, job.full).await
     };
     let result = tokio::select! {
@@ -64,7 +68,7 @@ pub async fn run(office: &Office, job: &SyncRoom, context: &Context) -> Result<O
     Ok(match result {
         Ok(synced) if synced.snapshot.version == token => Outcome::Done("stored the room's bookings"),
         Ok(_) => Outcome::Done("found the room unchanged"),
-        Err(failure) => failure.into(),
+        Err(error) => error.into(),
     })
 }
 
@@ -94,18 +98,20 @@ fn lapsed() -> Outcome {
     )
 }
 
-fn note(record: &mut Room, result: &Result<Synced, Failure>, stale_before: Timestamp) {
+fn note(record: &mut Room, result: &Result<Synced, MailboxError>, stale_before: Timestamp) {
     match result {
         Ok(synced) => (record.synced, record.problem) = (Some(synced.clone()), None),
-        Err(failure) => {
-            // A hiccup must not hide a lasting problem, or the room would be trusted again.
-            let is_doubted = record.problem.as_ref().is_some_and(|problem| !problem.trouble.is_passing());
-            if let Some(problem) = failure.problem().filter(|_| failure.is_lasting() || !is_doubted) {
+        Err(error) => {
+            // A transient error must not hide a permanent one, or the room would be trusted again.
+            let has_permanent_error =
+                record.problem.as_ref().is_some_and(|problem| !problem.kind.is_transient());
+            if let Some(problem) = error.room_error().filter(|_| error.is_permanent() || !has_permanent_error)
+            {
                 record.problem = Some(problem);
             }
             // The link itself may be what is wrong, and a fresh round is the one thing left to try.
             if let Some(synced) = &mut record.synced
-                && (failure.is_lasting() || failure.is(ErrorKind::Unavailable) && synced.at < stale_before)
+                && (error.is_permanent() || error.is(ErrorKind::Unavailable) && synced.at < stale_before)
             {
                 synced.delta_link = None;
             }
@@ -125,13 +131,13 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(mailbox: &'a Mailbox<'a>, room: &'a config::Room, token: u64, began_at: Timestamp) -> Self {
-        let settings = &*mailbox.office.settings;
+        let settings = &*mailbox.directory.settings;
         let zone = room.time_zone.as_ref().unwrap_or(&settings.time_zone).clone();
         let reading = Reading { zone, keep_subjects: settings.show_subjects };
         Self { mailbox, settings, room, token, began_at, reading }
     }
 
-    async fn round(&self, mut previous: Option<Synced>, full: bool) -> Result<Synced, Failure> {
+    async fn round(&self, mut previous: Option<Synced>, full: bool) -> Result<Synced, MailboxError> {
         if let Some(previous) = &mut previous {
             let (store, tenant) = (self.mailbox.store(), &self.settings.tenant);
             // A reader that has just fetched the room's record must still find the chunks that it named.
@@ -149,17 +155,17 @@ impl<'a> Writer<'a> {
             match self.resume(previous, link).await {
                 Ok(Some(synced)) => return Ok(synced),
                 Ok(None) => tracing::warn!("some of the stored bookings are gone; starting a fresh round"),
-                Err(failure) if failure.is(ErrorKind::SyncLost) => {
-                    tracing::info!("{failure}; starting a fresh round")
+                Err(error) if error.is(ErrorKind::SyncLost) => {
+                    tracing::info!("{error}; starting a fresh round")
                 }
-                Err(failure) => return Err(failure),
+                Err(error) => return Err(error),
             }
         }
         self.start_afresh(previous.map(|previous| previous.snapshot)).await
     }
 
     /// `None` if there are changes, but nothing to apply them to.
-    async fn resume(&self, previous: &Synced, link: &str) -> Result<Option<Synced>, Failure> {
+    async fn resume(&self, previous: &Synced, link: &str) -> Result<Option<Synced>, MailboxError> {
         let changes = delta::read(self.mailbox, &Request::follow(link)).await?;
         let mut synced =
             Synced { at: self.began_at, delta_link: Some(changes.delta_link), ..previous.clone() };
@@ -174,7 +180,7 @@ impl<'a> Writer<'a> {
         Ok(Some(synced))
     }
 
-    async fn start_afresh(&self, previous: Option<Snapshot>) -> Result<Synced, Failure> {
+    async fn start_afresh(&self, previous: Option<Snapshot>) -> Result<Synced, MailboxError> {
         let window = new_window(self.settings, self.began_at);
         let changes = delta::read(self.mailbox, &calendar::delta(self.mailbox.name, &window)).await?;
         let bookings = delta::merge(self.mailbox, &[], changes.items, &window, &self.reading).await?;

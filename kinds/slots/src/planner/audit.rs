@@ -60,7 +60,7 @@ async fn round(lane: &SlotLane<'_>, gauges: &Gauges, probes: &mut HashMap<Series
     loop {
         // Jobs that were ahead of the markers may still be in a call, or waiting for their permit.
         sleep(lane.upstream.timeout.max(Duration::from_secs(5)) + Duration::from_secs(1)).await;
-        // Most were only late. Asking about retries takes dozens of requests to the broker, so it comes second.
+        // Most were only late. Counting delayed jobs takes many requests to the broker, so the store is asked first.
         suspects = lane.term.in_background(still_absent(lane, suspects)).await?;
         if suspects.is_empty() {
             return Ok(());
@@ -73,7 +73,7 @@ async fn round(lane: &SlotLane<'_>, gauges: &Gauges, probes: &mut HashMap<Series
     }
 }
 
-/// The holes that may be losses, if the lane has room to repair any.
+/// The holes that may be losses, if the lane has capacity to repair any.
 async fn find_suspects<'a>(
     lane: &SlotLane<'a>,
     gauges: &Gauges,
@@ -83,12 +83,14 @@ async fn find_suspects<'a>(
     for series in &lane.series {
         let progress = lane.progress(series);
         let mut absent = scan(lane, series, &progress).await?;
-        if lane.fails_only_backfill(series) && lane.room(Priority::Backfill).await? > 0 {
+        if lane.fails_only_backfill(series) && lane.capacity(Priority::Backfill).await? > 0 {
             let offer = probes.entry(series.name.clone()).or_default().offer(&absent, Instant::now());
             lane.publish(Priority::Backfill, vec![(series, offer)]).await?;
         }
-        // What is owed has not been published yet. It is the catch-up's to do.
-        absent.retain(|slot| progress.owed.is_none_or(|(from, to)| !(from..to).contains(&slot.start())));
+        // The catch-up range has not been published yet, so its slots are not lost.
+        absent.retain(|slot| {
+            progress.catch_up_range.is_none_or(|(from, to)| !(from..to).contains(&slot.start()))
+        });
         suspects.push((*series, absent));
     }
     let count: usize = suspects.iter().map(|(_, slots)| slots.len()).sum();
@@ -96,7 +98,7 @@ async fn find_suspects<'a>(
         Sample::new("paceline_holes", count as f64).with("tenant", &lane.tenant.id).with("lane", &lane.name),
     ]);
     suspects.retain(|(series, slots)| !slots.is_empty() && !lane.is_failing(series));
-    if !suspects.is_empty() && lane.room(Priority::Backfill).await? == 0 {
+    if !suspects.is_empty() && lane.capacity(Priority::Backfill).await? == 0 {
         suspects.clear();
     }
     Ok(suspects)
@@ -155,7 +157,7 @@ async fn pass_marker(lane: &SlotLane<'_>, priority: Priority, sent_at: Timestamp
                 return Ok(());
             }
             if is_empty && sent.elapsed() > Duration::from_secs(3)
-                || sent.elapsed() > RESEND && lane.room(priority).await? > 0
+                || sent.elapsed() > RESEND && lane.capacity(priority).await? > 0
             {
                 break;
             }
@@ -186,7 +188,7 @@ async fn repair(lane: &SlotLane<'_>, lost: Holes<'_>) -> Result<()> {
     for (series, mut slots) in lost {
         // The newest come first. What does not fit is found again in a later round.
         slots.reverse();
-        slots.truncate(lane.room(Priority::Backfill).await? as usize);
+        slots.truncate(lane.capacity(Priority::Backfill).await? as usize);
         let jobs = lane.publish(Priority::Backfill, vec![(series, slots)]).await?;
         if jobs > 0 {
             let what = format!("the audit found {jobs} lost slots, and published them again");

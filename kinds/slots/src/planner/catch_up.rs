@@ -8,18 +8,18 @@ use paceline_producer::Result;
 use super::{lane::SlotLane, watermark};
 use crate::{config::Series, queries::holes};
 
-/// Each series gets this many slots in its turn, so that a long history does not keep the others waiting.
-const TURN: u64 = 1000;
+/// Each series gets this many slots at a time, so that a long history does not keep the others waiting.
+const BATCH: u64 = 1000;
 
 pub async fn run(lane: &SlotLane<'_>) {
-    // The turn moves on only when a series has had it, or the first would take all the room there is.
-    let mut turns = lane.series.iter().cycle().peekable();
+    // The rotation moves on only once a series has been served. Otherwise the first would take all the capacity.
+    let mut rotation = lane.series.iter().cycle().peekable();
     loop {
-        let mut rest = Duration::from_secs(1);
+        let mut pause = Duration::from_secs(1);
         for _ in &lane.series {
-            let Some(series) = turns.peek() else { break };
-            if lane.progress(series).owed.is_some() && !lane.is_failing(series) {
-                let step = lane.term.in_background(repay(lane, series));
+            let Some(series) = rotation.peek() else { break };
+            if lane.progress(series).catch_up_range.is_some() && !lane.is_failing(series) {
+                let step = lane.term.in_background(publish_batch(lane, series));
                 let result = lane.term.under_new_id("catch up", step).await;
                 lane.term.problems.track(
                     &lane.tenant.id,
@@ -27,36 +27,37 @@ pub async fn run(lane: &SlotLane<'_>) {
                     &result,
                 );
                 match result {
-                    Ok(true) => rest = Duration::from_millis(10),
+                    Ok(true) => pause = Duration::from_millis(10),
                     Ok(false) => break,
                     Err(_) => {
-                        rest = Duration::from_secs(3);
+                        pause = Duration::from_secs(3);
                         break;
                     }
                 }
             }
-            turns.next();
+            rotation.next();
         }
-        tokio::time::sleep(rest).await;
+        tokio::time::sleep(pause).await;
     }
 }
 
-/// `false` if the lane has no room.
-async fn repay(lane: &SlotLane<'_>, series: &Series) -> Result<bool> {
-    let room = lane.room(Priority::Backfill).await?;
+/// `false` if the lane has no capacity.
+async fn publish_batch(lane: &SlotLane<'_>, series: &Series) -> Result<bool> {
+    let capacity = lane.capacity(Priority::Backfill).await?;
     let Some(range) =
-        watermark::owed(series, &lane.progress(series), room.min(TURN), lane.now()).filter(|_| room > 0)
+        watermark::next_catch_up(series, &lane.progress(series), capacity.min(BATCH), lane.now())
+            .filter(|_| capacity > 0)
     else {
         return Ok(false);
     };
     let missing = holes::unexplained(&lane.fleet.store, series, range).await?;
     let jobs = lane.publish(Priority::Backfill, vec![(series, missing)]).await?;
-    lane.update(series, |progress| watermark::repay(progress, range));
+    lane.update(series, |progress| watermark::advance_catch_up(progress, range));
     if jobs > 0 {
         let what = format!("catching up on {jobs} slots from {} to {}", range.start(), range.end());
         tracing::info!(tenant = %series.tenant, series = %series.name, "{what}");
         lane.fleet.journal.record("published", Some(&series.tenant), &series.name, what);
     }
     // With the queue nearly full, wait for it to drain, and do not top it up a few jobs at a time.
-    Ok(room >= TURN || lane.progress(series).owed.is_none())
+    Ok(capacity >= BATCH || lane.progress(series).catch_up_range.is_none())
 }

@@ -79,17 +79,18 @@ impl<'a> SlotLane<'a> {
     }
 
     /// How many more jobs a queue should be given: none while it is deep or the lane is paused.
-    pub async fn room(&self, priority: Priority) -> Result<u64> {
-        self.room_at(self.fleet.broker.depth(&self.queue(priority)).await?).await
+    pub async fn capacity(&self, priority: Priority) -> Result<u64> {
+        self.capacity_at(self.fleet.broker.depth(&self.queue(priority)).await?).await
     }
 
-    pub async fn room_at(&self, depth: Depth) -> Result<u64> {
-        let room =
+    pub async fn capacity_at(&self, depth: Depth) -> Result<u64> {
+        let capacity =
             u64::from(self.fleet.config.current().scheduler.max_depth.get()).saturating_sub(depth.ready);
         // A queue that is keeping up is not paused, which saves two reads on most ticks.
-        let is_paused =
-            room > 0 && !depth.is_keeping_up() && self.term.is_paused(self.tenant, &self.name, BRIEF).await?;
-        Ok(if is_paused { 0 } else { room })
+        let is_paused = capacity > 0
+            && !depth.is_keeping_up()
+            && self.term.is_paused(self.tenant, &self.name, BRIEF).await?;
+        Ok(if is_paused { 0 } else { capacity })
     }
 
     /// Publishes under the current correlation ID, and returns how many jobs that was.

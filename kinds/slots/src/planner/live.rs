@@ -12,20 +12,20 @@ use crate::{config::Series, records::StoreRecords};
 
 /// How soon a tick that failed, or found the lane full, is tried again.
 const AGAIN: Duration = Duration::from_secs(1);
-/// Measuring a queue is dear to the broker, so one that keeps up is measured on about one tick in this many.
+/// Measuring a queue is expensive for the broker, so one that keeps up is measured on about one tick in this many.
 const MEASURE_EVERY: u8 = 3;
 
 /// What one tick leaves for the next.
-struct Memory {
+struct TickState {
     /// Whether slots past the watermark may have been published already: by the last scheduler after
     /// its last save, or by a tick whose confirms never came.
-    unsure: bool,
-    /// How many more ticks take it on trust that the queue has room.
-    trusted_ticks: u8,
+    may_repeat: bool,
+    /// How many more ticks assume, without measuring, that the queue has capacity.
+    unmeasured_ticks: u8,
 }
 
 pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
-    let mut memory = Memory { unsure: true, trusted_ticks: 0 };
+    let mut state = TickState { may_repeat: true, unmeasured_ticks: 0 };
     loop {
         let now = lane.now();
         let live = |series| {
@@ -40,7 +40,7 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
         let result = if due.is_empty() {
             Ok(true)
         } else {
-            lane.term.under_new_id("tick", tick(lane, &due, &mut memory)).await
+            lane.term.under_new_id("tick", tick(lane, &due, &mut state)).await
         };
         lane.term.problems.track(&lane.tenant.id, format_args!("publish to {}", lane.name), &result);
 
@@ -59,38 +59,38 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
     }
 }
 
-/// `false` if the lane has no room.
-async fn tick(lane: &SlotLane<'_>, due: &[(&Series, SlotRange)], memory: &mut Memory) -> Result<bool> {
-    if !has_room(lane, memory).await? {
+/// `false` if the lane has no capacity.
+async fn tick(lane: &SlotLane<'_>, due: &[(&Series, SlotRange)], state: &mut TickState) -> Result<bool> {
+    if !has_capacity(lane, state).await? {
         return Ok(false);
     }
     let mut batches = Vec::new();
     for (series, range) in due {
-        let slots = if memory.unsure {
+        let slots = if state.may_repeat {
             lane.fleet.store.records().missing_slots(&series.metric_name, *range).await?
         } else {
             range.iter().collect()
         };
         batches.push((*series, slots));
     }
-    memory.unsure = true;
+    state.may_repeat = true;
     let jobs = lane.publish(Priority::Live, batches).await?;
-    memory.unsure = false;
+    state.may_repeat = false;
     due.iter()
         .for_each(|(series, range)| lane.update(series, |progress| watermark::advance(progress, *range)));
     tracing::info!(tenant = %lane.tenant.id, lane = %lane.name, jobs, "published the slots that are due");
     Ok(true)
 }
 
-async fn has_room(lane: &SlotLane<'_>, memory: &mut Memory) -> Result<bool> {
-    if memory.trusted_ticks > 0 {
-        memory.trusted_ticks -= 1;
+async fn has_capacity(lane: &SlotLane<'_>, state: &mut TickState) -> Result<bool> {
+    if state.unmeasured_ticks > 0 {
+        state.unmeasured_ticks -= 1;
         return Ok(true);
     }
     let depth = lane.fleet.broker.depth(&lane.queue(Priority::Live)).await?;
     if depth.is_keeping_up() {
         // At random, or all lanes would measure on the same tick.
-        memory.trusted_ticks = lane.fleet.env.random() as u8 % (2 * MEASURE_EVERY - 1);
+        state.unmeasured_ticks = lane.fleet.env.random() as u8 % (2 * MEASURE_EVERY - 1);
     }
-    Ok(lane.room_at(depth).await? > 0)
+    Ok(lane.capacity_at(depth).await? > 0)
 }

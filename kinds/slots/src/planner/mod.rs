@@ -4,7 +4,7 @@
 //! live      publishes slots as they fall due
 //! catch_up  publishes, as backfill, the slots that `live` passed over
 //! audit     finds slots that were published and never stored
-//! redrive   replays the dead slots whose cause may have passed
+//! redrive   replays the slots that died of a transient error
 //! ```
 
 mod admission;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 const BATCH: usize = 1000;
 /// An offer that is still absent is not repeated for this long, so that failing jobs do not pile up.
-const PATIENCE: Duration = Duration::from_mins(10);
+const REPEAT_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
 pub struct Probe {
@@ -24,7 +24,7 @@ impl Probe {
     pub fn offer(&mut self, holes: &[Slot], now: Instant) -> Vec<Slot> {
         let count = match self.offered {
             Some((slot, _)) if !holes.contains(&slot) => BATCH,
-            Some((_, at)) if now < at + PATIENCE => 0,
+            Some((_, at)) if now < at + REPEAT_AFTER => 0,
             _ => 1,
         };
         let offer: Vec<_> = holes.iter().rev().take(count).copied().collect();
@@ -47,7 +47,7 @@ mod tests {
 
         assert_eq!(probe.offer(&holes, now), [holes[9]]);
         assert_eq!(probe.offer(&holes, now), []);
-        assert_eq!(probe.offer(&holes, now + PATIENCE), [holes[9]]);
-        assert_eq!(probe.offer(&holes[..9], now + PATIENCE).len(), 9);
+        assert_eq!(probe.offer(&holes, now + REPEAT_AFTER), [holes[9]]);
+        assert_eq!(probe.offer(&holes[..9], now + REPEAT_AFTER).len(), 9);
     }
 }

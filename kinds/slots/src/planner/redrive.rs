@@ -1,4 +1,4 @@
-//! Replays, once an hour, the dead slots whose cause may have passed by itself. Other letters wait for a person.
+//! Replays, once an hour, the slots that died of a transient error. Other letters wait for a person.
 
 use std::time::Duration;
 
@@ -12,24 +12,24 @@ use paceline_store::dead_letters::DeadLetter;
 use crate::config::{Series, TenantSlots};
 
 /// In audit intervals, which makes an hour by default.
-const REST: u32 = 60;
+const REPLAY_AFTER: u32 = 60;
 const LOOK_EVERY: u32 = 5;
 
 pub async fn run(term: &Term, tenant: &Tenant) {
     loop {
         let every = term.fleet.config.current().scheduler.audit_every;
         tokio::time::sleep(every * LOOK_EVERY).await;
-        if let Err(error) = replay_transient(term, tenant, every * REST).await {
+        if let Err(error) = replay_transient(term, tenant, every * REPLAY_AFTER).await {
             tracing::warn!(tenant = %tenant.id, %error, "cannot retry dead letters now");
         }
     }
 }
 
-async fn replay_transient(term: &Term, tenant: &Tenant, rest: Duration) -> Result<()> {
+async fn replay_transient(term: &Term, tenant: &Tenant, age: Duration) -> Result<()> {
     let (fleet, now) = (&term.fleet, term.fleet.store.now());
     let mut letters = std::pin::pin!(fleet.store.dead_letters(Some(&tenant.id), None));
     while let Some(letter) = letters.try_next().await? {
-        if let Some(series) = deserving(&letter, tenant, now - rest, now) {
+        if let Some(series) = replayable_series(&letter, tenant, now - age, now) {
             term.check_lease()?;
             dead::resend(
                 fleet,
@@ -43,14 +43,14 @@ async fn replay_transient(term: &Term, tenant: &Tenant, rest: Duration) -> Resul
     Ok(())
 }
 
-fn deserving<'a>(
+fn replayable_series<'a>(
     letter: &DeadLetter,
     tenant: &'a Tenant,
     died_before: Timestamp,
     now: Timestamp,
 ) -> Option<&'a Series> {
     let (name, slot) = letter.slot.as_ref()?;
-    let is_transient = Reason::from_word(&letter.reason).is_some_and(Reason::is_passing);
+    let is_transient = Reason::from_word(&letter.reason).is_some_and(Reason::is_transient);
     tenant
         .series()
         .get(name)

@@ -16,20 +16,23 @@ pub fn reconcile(series: &Series, stored: Option<&Progress>, now: Timestamp) -> 
     let on_grid = |time| series.slot.slots(time, time).start();
     let Some(stored) = stored.filter(|stored| stored.start <= now && stored.width == series.slot) else {
         let start = series.start.map_or_else(|| series.slot.slot_at(now).start(), on_grid);
-        return Progress { width: series.slot, start, next: start, owed: None, audited: start };
+        return Progress { width: series.slot, start, next: start, catch_up_range: None, audited: start };
     };
     let start = series.start.map_or(stored.start, on_grid);
     Progress {
         width: series.slot,
         start,
         next: stored.next.max(start),
-        owed: stored.owed.map(|(from, to)| (from.max(start), to)).filter(|(from, to)| from < to),
+        catch_up_range: stored
+            .catch_up_range
+            .map(|(from, to)| (from.max(start), to))
+            .filter(|(from, to)| from < to),
         // An earlier start adds history that the audit has yet to see.
         audited: if start < stored.start { start } else { stored.audited.max(start) },
     }
 }
 
-/// The slots to publish as live now. They are the newest of those due; [`advance`] notes the rest as owed.
+/// The slots to publish as live now. They are the newest of those due; [`advance`] adds the rest to the catch-up range.
 ///
 /// A series that is failing gets just its newest slot, and less and less often. That is enough to probe
 /// with, and keeps a long outage from filling the delay queues.
@@ -54,20 +57,22 @@ pub fn live(
 /// Moves the watermark past `published`, which the broker has confirmed.
 pub fn advance(progress: &mut Progress, published: SlotRange) {
     if progress.next < published.start() {
-        progress.owed = Some((progress.owed.map_or(progress.next, |(from, _)| from), published.start()));
+        progress.catch_up_range =
+            Some((progress.catch_up_range.map_or(progress.next, |(from, _)| from), published.start()));
     }
     progress.next = published.end();
 }
 
-/// The oldest owed slots, `limit` at most, that are recent enough to be repaired unasked.
-pub fn owed(series: &Series, progress: &Progress, limit: u64, now: Timestamp) -> Option<SlotRange> {
-    let (from, to) = progress.owed?;
+/// The oldest slots of the catch-up range, `limit` at most, leaving out those older than `catch_up`.
+pub fn next_catch_up(series: &Series, progress: &Progress, limit: u64, now: Timestamp) -> Option<SlotRange> {
+    let (from, to) = progress.catch_up_range?;
     Some(series.slot.slots(from.max(now - series.catch_up).min(to), to).split_at(limit).0)
 }
 
-/// Strikes off everything that is owed up to the end of `published`.
-pub fn repay(progress: &mut Progress, published: SlotRange) {
-    progress.owed = progress.owed.map(|(_, to)| (published.end(), to)).filter(|(from, to)| from < to);
+/// Moves the start of the catch-up range to the end of `published`.
+pub fn advance_catch_up(progress: &mut Progress, published: SlotRange) {
+    progress.catch_up_range =
+        progress.catch_up_range.map(|(_, to)| (published.end(), to)).filter(|(from, to)| from < to);
 }
 
 #[cfg(test)]
@@ -107,14 +112,14 @@ mod tests {
                     prop_assert!(range.iter().all(|slot| slot.due(series.settle) <= at(second) && published.insert(slot.start())));
                     advance(&mut progress, range);
                 }
-                if let Some(range) = owed(&series, &progress, room, at(second)) {
+                if let Some(range) = next_catch_up(&series, &progress, room, at(second)) {
                     published.extend(range.iter().map(|slot| slot.start()));
-                    repay(&mut progress, range);
+                    advance_catch_up(&mut progress, range);
                 }
             }
             let due = series.slot.slots(progress.start, series.due_until(at(second)));
             prop_assert!(due.iter().map(|slot| slot.start()).eq(published));
-            prop_assert_eq!(progress.owed, None);
+            prop_assert_eq!(progress.catch_up_range, None);
         }
     }
 
@@ -125,7 +130,7 @@ mod tests {
         let range = live(&series, &progress, None, at(7200)).unwrap();
         assert_eq!((range.start(), range.end()), (at(7180), at(7195)));
         advance(&mut progress, range);
-        let range = owed(&series, &progress, u64::MAX, at(7200)).unwrap();
+        let range = next_catch_up(&series, &progress, u64::MAX, at(7200)).unwrap();
         assert_eq!((range.start(), range.end()), (at(3600), at(7180)));
     }
 

@@ -11,14 +11,14 @@ use paceline_workers::retry;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::holes::{self, Death};
+use super::holes::{self, LatestLetter};
 use crate::{
     config::{Series, TenantSlots},
     records::{StoreRecords, backfills::Backfill, schedules::Progress},
 };
 
-/// A job published this recently may be in a worker's hands, where no queue depth shows it.
-const IN_HAND: Duration = Duration::from_secs(15);
+/// A job published this recently may be held by a worker, where no queue depth shows it.
+const IN_FLIGHT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -72,9 +72,9 @@ pub async fn find(fleet: &Fleet, series: &Series, from: Timestamp, to: Timestamp
     let (range, next) = super::first_page(series.slot.slots(from, to.min(series.due_until(now))));
     let (holes, mut gaps) = (holes::find(&fleet.store, series, range).await?, Vec::new());
     if !holes.slots.is_empty() {
-        let outlook = Outlook::gather(fleet, series, now).await?;
+        let forecast = Forecast::gather(fleet, series, now).await?;
         for slot in holes.slots {
-            let state = outlook.judge(series, slot, holes.deaths.get(&slot));
+            let state = forecast.state_of(series, slot, holes.letters_by_slot.get(&slot));
             extend(
                 &mut gaps,
                 Gap { series: series.name.clone(), from: slot.start(), to: slot.end(), slots: 1, state },
@@ -85,7 +85,7 @@ pub async fn find(fleet: &Fleet, series: &Series, from: Timestamp, to: Timestamp
 }
 
 /// What is known about work that is under way. A queue cannot be searched, so `pending` is inferred.
-struct Outlook {
+struct Forecast {
     now: Timestamp,
     progress: Option<Progress>,
     has_scheduler: bool,
@@ -96,7 +96,7 @@ struct Outlook {
     retrying_for: Duration,
 }
 
-impl Outlook {
+impl Forecast {
     async fn gather(fleet: &Fleet, series: &Series, now: Timestamp) -> Result<Self> {
         let store = &fleet.store;
         let (mut schedule, has_scheduler, requests) = tokio::try_join!(
@@ -128,10 +128,10 @@ impl Outlook {
     }
 
     fn may_be_under_way(&self, published_at: Timestamp) -> bool {
-        self.has_backlog || self.now < published_at + IN_HAND + self.retrying_for
+        self.has_backlog || self.now < published_at + IN_FLIGHT + self.retrying_for
     }
 
-    fn judge(&self, series: &Series, slot: Slot, letter: Option<&Death>) -> State {
+    fn state_of(&self, series: &Series, slot: Slot, letter: Option<&LatestLetter>) -> State {
         let time = slot.start();
         let is_requested = |request: &Backfill| {
             (request.from..request.to).contains(&time)
@@ -145,20 +145,18 @@ impl Outlook {
             (Some(_), _) => State::Dead,
             (None, None) => State::Missing,
             (None, Some(progress)) => {
-                let is_owed = time >= progress.next
-                    || progress.owed.is_some_and(|(from, to)| (from..to).contains(&time));
-                let is_fresh = self.now < slot.due(series.settle) + IN_HAND;
-                match () {
-                    () if !is_fresh && time < self.now - series.catch_up => State::Abandoned,
-                    () if is_owed && self.has_scheduler => State::Pending,
-                    () if !is_owed
-                        && (is_fresh
-                            || time >= progress.audited
-                                && self.may_be_under_way(slot.due(series.settle))) =>
-                    {
-                        State::Pending
-                    }
-                    () => State::Missing,
+                let is_unpublished = time >= progress.next
+                    || progress.catch_up_range.is_some_and(|(from, to)| (from..to).contains(&time));
+                let is_fresh = self.now < slot.due(series.settle) + IN_FLIGHT;
+                let is_awaited =
+                    is_fresh || time >= progress.audited && self.may_be_under_way(slot.due(series.settle));
+                let is_coming = if is_unpublished { self.has_scheduler } else { is_awaited };
+                if !is_fresh && time < self.now - series.catch_up {
+                    State::Abandoned
+                } else if is_coming {
+                    State::Pending
+                } else {
+                    State::Missing
                 }
             }
         }

@@ -12,11 +12,11 @@ use crate::{config::Series, records::StoreRecords};
 pub struct Holes {
     /// In order.
     pub slots: Vec<Slot>,
-    pub deaths: HashMap<Slot, Death>,
+    pub letters_by_slot: HashMap<Slot, LatestLetter>,
 }
 
 /// What matters here of a slot's latest dead letter.
-pub struct Death {
+pub struct LatestLetter {
     pub died_at: Timestamp,
     pub discarded: bool,
 }
@@ -31,14 +31,14 @@ pub async fn find(store: &Store, series: &Series, range: SlotRange) -> Result<Ho
         .retain(|letter| matches!(&letter.queue, Some(Queue::Work { lane, .. }) if *lane == series.lane()));
     letters.sort_by_key(|letter| letter.died_at);
     let death = |DeadLetter { slot, died_at, discarded, .. }| {
-        Some((series.slot.slot_at(slot?.1), Death { died_at, discarded }))
+        Some((series.slot.slot_at(slot?.1), LatestLetter { died_at, discarded }))
     };
-    Ok(Holes { slots, deaths: letters.into_iter().filter_map(death).collect() })
+    Ok(Holes { slots, letters_by_slot: letters.into_iter().filter_map(death).collect() })
 }
 
 /// The holes that no dead letter explains.
 pub async fn unexplained(store: &Store, series: &Series, range: SlotRange) -> Result<Vec<Slot>, StoreError> {
-    let Holes { mut slots, deaths } = find(store, series, range).await?;
-    slots.retain(|slot| !deaths.contains_key(slot));
+    let Holes { mut slots, letters_by_slot } = find(store, series, range).await?;
+    slots.retain(|slot| !letters_by_slot.contains_key(slot));
     Ok(slots)
 }

@@ -34,11 +34,11 @@ pub struct Progress {
     pub width: SlotWidth,
     /// Where the series begins.
     pub start: Timestamp,
-    /// The watermark: every slot before it has been published and confirmed, or is in `owed`.
+    /// The watermark: every slot before it has been published and confirmed, or is in the catch-up range.
     pub next: Timestamp,
     /// Slots that were passed over, and have yet to be published as backfill.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owed: Option<(Timestamp, Timestamp)>,
+    #[serde(rename = "owed", default, skip_serializing_if = "Option::is_none")]
+    pub catch_up_range: Option<(Timestamp, Timestamp)>,
     /// The audit has found every slot before this stored, dead or abandoned.
     pub audited: Timestamp,
 }

@@ -19,13 +19,13 @@ const NEARLY_DUE: Duration = Duration::from_secs(1);
 /// A slot further off than this is taken for a typing mistake.
 const FAR_FUTURE: Duration = Duration::from_hours(24);
 
-/// `Err` only lets the steps end the job early; either side is its outcome.
+/// Returns what was done, or the outcome of a job that cannot be done now.
 pub async fn run(
     source: &Source,
     widths: &Widths,
     job: &CollectSlot,
     context: &Context,
-) -> Result<Outcome, Outcome> {
+) -> Result<&'static str, Outcome> {
     let series = find_series(source, job, context)?;
     widths.check(job, series, context).await?;
     let slot = series.slot.slot_at(job.slot);
@@ -36,7 +36,7 @@ pub async fn run(
     if may_be_stored
         && context.in_turn(context.store().records().has_point(&series.metric_name, slot)).await?
     {
-        return Ok(Outcome::Done("already stored"));
+        return Ok("already stored");
     }
     let value = fetch(source, series, slot, context).await;
     if value.as_ref().is_err_and(|outcome| context.needs_control_call(outcome)) {
@@ -102,11 +102,11 @@ async fn store(
     value: &Decimal,
     overwrite: bool,
     context: &Context,
-) -> Result<Outcome, Outcome> {
+) -> Result<&'static str, Outcome> {
     let (store, metric, id) = (context.store(), &series.metric_name, context.env().correlation_id());
     if overwrite {
         context.in_turn(store.records().overwrite_point(metric, slot, value, &id)).await?;
-        return Ok(Outcome::Done("overwritten"));
+        return Ok("overwritten");
     }
     match context.in_turn(store.records().insert_point(metric, slot, value, &id)).await? {
         Insertion::Stored => {
@@ -115,7 +115,7 @@ async fn store(
                 metrics::histogram!("paceline_slot_lag_seconds", "tenant" => series.tenant.to_string())
                     .record(lag);
             }
-            Ok(Outcome::Done("stored"))
+            Ok("stored")
         }
         Insertion::Present(stored) => {
             if let Some(stored) = stored.filter(|stored| stored != value) {
@@ -123,7 +123,7 @@ async fn store(
                 metrics::counter!("paceline_value_conflicts_total", "tenant" => series.tenant.to_string())
                     .increment(1);
             }
-            Ok(Outcome::Done("already stored"))
+            Ok("already stored")
         }
     }
 }

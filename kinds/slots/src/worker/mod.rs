@@ -28,17 +28,17 @@ pub async fn run(fleet: Fleet, service: Service, pool: Pool) -> anyhow::Result<(
     Ok(())
 }
 
-fn lane(client: &Http, tenant: &Tenant, name: &UpstreamName) -> Result<LaneSpec<Slots>, ConfigError> {
+fn lane(client: &Http, tenant: &Tenant, name: &UpstreamName) -> Result<LaneSpec<SlotHandler>, ConfigError> {
     let (upstream, lane) = (&tenant.upstreams()[name], Lane::Slots(name.clone()));
     Ok(LaneSpec {
         tenant: tenant.id.clone(),
         lane: lane.clone(),
         budget: tenant.lanes[&lane].clone(),
         max_attempts: upstream.max_attempts,
-        // Room for signing in, a call and a control call, and for the waits for permits and for the store.
+        // Time for signing in, a call and a control call, and for the waits for permits and for the store.
         deadline: (upstream.timeout * 4 + Duration::from_mins(5)).min(LONGEST_DEADLINE),
         subjects: tenant.series_of(name).count(),
-        handler: Slots {
+        handler: SlotHandler {
             lane,
             source: Source::new(client.clone(), tenant, name)?,
             widths: widths::Widths::default(),
@@ -47,20 +47,20 @@ fn lane(client: &Http, tenant: &Tenant, name: &UpstreamName) -> Result<LaneSpec<
 }
 
 #[derive(PartialEq)]
-struct Slots {
+struct SlotHandler {
     lane: Lane,
     source: Source,
     widths: widths::Widths,
 }
 
-impl Handler for Slots {
+impl Handler for SlotHandler {
     type Job = Job;
 
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
         match job {
             Job::CollectSlot(job) => collect::run(&self.source, &self.widths, &job, context)
                 .await
-                .unwrap_or_else(|outcome| outcome),
+                .map_or_else(|outcome| outcome, Outcome::Done),
             Job::AuditMarker(marker) => {
                 let noted = context
                     .store()

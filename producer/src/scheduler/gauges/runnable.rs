@@ -52,7 +52,7 @@ impl Backlogs {
                         .with("priority", if is_backfill { "backfill" } else { "live" }),
                 );
                 let runnable = backlog(term, tenant, lane, budget, &queue, ready).await?.runnable();
-                *totals.entry(lane.kind()).or_default() += self.lasting(queue, runnable);
+                *totals.entry(lane.kind()).or_default() += self.sustained(queue, runnable);
             }
         }
         for (kind, jobs) in totals {
@@ -63,7 +63,7 @@ impl Backlogs {
 
     /// Only work that two readings in a row found counts. That leaves out a tick's burst, and a new
     /// backlog about whose pace the workers have not reported yet.
-    fn lasting(&self, queue: Queue, runnable: u64) -> u64 {
+    fn sustained(&self, queue: Queue, runnable: u64) -> u64 {
         self.0.lock().insert(queue, runnable).unwrap_or(0).min(runnable)
     }
 }
@@ -86,17 +86,17 @@ async fn backlog(
         return Ok(Backlog::default());
     }
     let store = &term.fleet.store;
-    let (record, spent) = tokio::try_join!(
+    let (record, usage) = tokio::try_join!(
         store.lane(&tenant.id, lane),
         budgets::read(store, budgets::key(&tenant.id, budget))
     )?;
-    // One failing series or mailbox leaves the rest of its lane runnable.
+    // One failing subject leaves the rest of its lane runnable.
     let is_failing =
         term.circuits.lock().iter().any(|circuit| circuit.queue == *queue && circuit.subject.is_none());
     Ok(Backlog {
         jobs: ready + held,
-        is_stopped: is_failing || record.paused_at.is_some() || spent.paused_until(store.now()).is_some(),
-        allowed: spent.rate(budget, store.now()),
+        is_stopped: is_failing || record.paused_at.is_some() || usage.paused_until(store.now()).is_some(),
+        allowed: usage.rate(budget, store.now()),
         used,
     })
 }
@@ -120,7 +120,7 @@ mod tests {
     fn a_burst_that_one_reading_sees_does_not_count() {
         let backlogs = Backlogs::default();
         assert_eq!(
-            [500, 0, 500, 800, 100].map(|jobs| backlogs.lasting(Queue::Dead, jobs)),
+            [500, 0, 500, 800, 100].map(|jobs| backlogs.sustained(Queue::Dead, jobs)),
             [0, 0, 0, 500, 100]
         );
     }

@@ -2,7 +2,7 @@
 //!
 //! RabbitMQ passes on whatever a publisher wrote: names that are not UTF-8, tables of any depth, headers that
 //! outgrow `frame_max`. lapin answers each by dropping the connection, and the message is then delivered again. So
-//! what a publisher chose is mended or left out here, before lapin parses it.
+//! what a publisher chose is sanitized or left out here, before lapin parses it.
 
 mod properties;
 #[cfg(test)]
@@ -63,7 +63,7 @@ impl Filter {
             (FRAME_METHOD, _) => frame(out, kind, channel, |out| {
                 let start = out.len();
                 out.extend_from_slice(payload);
-                mend_method(&mut out[start..]);
+                sanitize_method(&mut out[start..]);
             }),
             (FRAME_HEADER, Some((&[c0, c1, _, _, size @ ..], properties))) => {
                 let size = u64::from_be_bytes(size);
@@ -109,8 +109,8 @@ fn with_length(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start..start + 4].copy_from_slice(&length.to_be_bytes());
 }
 
-/// Mends the short strings of the methods that quote a publisher.
-fn mend_method(payload: &mut [u8]) -> Option<()> {
+/// Sanitizes the short strings of the methods that quote a publisher.
+fn sanitize_method(payload: &mut [u8]) -> Option<()> {
     let (method, mut rest) = payload.split_first_chunk_mut::<4>()?;
     // For each short string, the number of other bytes that come before it.
     let gaps: &[usize] = match method {

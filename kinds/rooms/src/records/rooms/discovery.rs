@@ -5,7 +5,7 @@ use paceline_messages::TenantId;
 use paceline_store::{Result, state::Record};
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, key};
+use super::{RoomError, key};
 use crate::records::Records;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ pub struct Discovery {
     /// Requests from before this time need no search of their own.
     pub requested_at: Timestamp,
     pub began_at: Timestamp,
-    pub problem: Option<Problem>,
+    pub problem: Option<RoomError>,
 }
 
 impl Record for Discovery {

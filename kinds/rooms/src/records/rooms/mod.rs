@@ -36,7 +36,7 @@ pub struct Room {
     pub listed_as: Option<String>,
     pub synced: Option<Synced>,
     /// Why the last round failed, if it did.
-    pub problem: Option<Problem>,
+    pub problem: Option<RoomError>,
     /// The token of the latest claim.
     fence: u64,
     claimed_until: Option<Timestamp>,
@@ -66,8 +66,9 @@ pub struct Synced {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Problem {
-    pub trouble: Trouble,
+pub struct RoomError {
+    #[serde(rename = "trouble")]
+    pub kind: RoomErrorKind,
     pub detail: String,
 }
 
@@ -75,7 +76,7 @@ pub struct Problem {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = RoomTrouble)]
-pub enum Trouble {
+pub enum RoomErrorKind {
     NotSynced,
     Stale,
     MailboxNotFound,
@@ -88,16 +89,16 @@ pub enum Trouble {
     Unavailable,
 }
 
-impl Trouble {
-    /// Whether it is likely to pass by itself, so that recent bookings can still be trusted.
-    pub fn is_passing(self) -> bool {
+impl RoomErrorKind {
+    /// Whether it is likely to end by itself, so that recent bookings can still be trusted.
+    pub fn is_transient(self) -> bool {
         matches!(self, Self::SignIn | Self::Throttled | Self::Unavailable)
     }
 }
 
-/// A job's wish to sync a room.
+/// A job's request to sync a room.
 #[derive(Debug, Clone, Copy)]
-pub struct Ask {
+pub struct ClaimRequest {
     /// When the job was published, or failing that when a worker first saw it.
     pub at: Timestamp,
     pub full: bool,
@@ -107,7 +108,7 @@ pub struct Ask {
 
 /// The answer to a job that wants to sync a room.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Turn {
+pub enum Claim {
     /// The job is the room's one writer, under this fencing token.
     Granted(u64),
     /// A round that began after the job was published has done its work, or will.
@@ -129,31 +130,31 @@ impl Room {
         }
     }
 
-    /// Decides a job's turn, and claims the room if it is granted.
-    pub fn claim(&mut self, ask: Ask, now: Timestamp, lease: Duration) -> Turn {
-        let Ask { at: requested, full, by_hand } = ask;
+    /// Claims the room for a job, unless its work is done already or another round is running.
+    pub fn claim(&mut self, request: ClaimRequest, now: Timestamp, lease: Duration) -> Claim {
+        let ClaimRequest { at: requested, full, by_hand } = request;
         let served = self.synced.as_ref().map(|synced| if full { synced.opened_at } else { synced.at });
         // A later job that has claimed the room stays in the broker until it succeeds or is reported.
         let superseded = !full && self.latest_request.is_some_and(|latest| latest > requested);
         if superseded || served.is_some_and(|began| began > requested) {
-            return Turn::Merged;
+            return Claim::Merged;
         }
         let too_soon = by_hand && now < self.last_claimed() + HAND_GAP;
         if too_soon || self.claimed_until.is_some_and(|until| now < until) {
-            return Turn::Busy;
+            return Claim::Busy;
         }
         // Tokens follow the clock, so they go on rising even if the record is deleted and made again.
         self.fence = (self.fence + 1).max(now.as_millisecond().unsigned_abs());
         self.claimed_until = Some(now + lease);
         self.latest_request = Some(requested.min(now));
-        Turn::Granted(self.fence)
+        Claim::Granted(self.fence)
     }
 
     fn is_held_by(&self, token: u64, now: Timestamp) -> bool {
         self.fence == token && self.claimed_until.is_some_and(|until| now < until)
     }
 
-    /// When a worker last took the room up.
+    /// When a worker last claimed the room.
     pub fn last_claimed(&self) -> Timestamp {
         Timestamp::from_millisecond(self.fence.cast_signed()).unwrap_or(Timestamp::MAX)
     }
@@ -193,7 +194,7 @@ impl Records<'_> {
         Some(Room {
             // It may have been discovered, and would drop out of the tenant's rooms without a name.
             listed_as: name.or_else(|| Some(address.to_owned())),
-            problem: Some(Problem { trouble: Trouble::Unavailable, detail: error.to_string() }),
+            problem: Some(RoomError { kind: RoomErrorKind::Unavailable, detail: error.to_string() }),
             ..Room::new(address.parse().ok()?)
         })
     }

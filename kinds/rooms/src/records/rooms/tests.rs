@@ -6,8 +6,8 @@ fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_800_000_000 + second).unwrap()
 }
 
-fn ask(second: i64) -> Ask {
-    Ask { at: at(second), full: false, by_hand: false }
+fn ask(second: i64) -> ClaimRequest {
+    ClaimRequest { at: at(second), full: false, by_hand: false }
 }
 
 fn room() -> Room {
@@ -15,7 +15,7 @@ fn room() -> Room {
 }
 
 fn granted(turn: Turn) -> u64 {
-    let Turn::Granted(token) = turn else { panic!("{turn:?}") };
+    let Claim::Granted(token) = turn else { panic!("{turn:?}") };
     token
 }
 
@@ -34,14 +34,14 @@ fn synced_room() -> Room {
 
 #[test]
 fn a_request_is_served_only_by_a_round_that_began_after_it() {
-    assert_eq!(synced_room().claim(ask(99), at(200), LEASE), Turn::Merged);
+    assert_eq!(synced_room().claim(ask(99), at(200), LEASE), Claim::Merged);
     granted(synced_room().claim(ask(101), at(200), LEASE));
 }
 
 #[test]
 fn a_request_for_a_full_round_is_not_served_by_an_ordinary_one() {
-    granted(synced_room().claim(Ask { full: true, ..ask(99) }, at(200), LEASE));
-    assert_eq!(synced_room().claim(Ask { full: true, ..ask(-1) }, at(200), LEASE), Turn::Merged);
+    granted(synced_room().claim(ClaimRequest { full: true, ..ask(99) }, at(200), LEASE));
+    assert_eq!(synced_room().claim(ClaimRequest { full: true, ..ask(-1) }, at(200), LEASE), Claim::Merged);
 }
 
 #[test]
@@ -49,8 +49,8 @@ fn the_job_of_a_crashed_worker_is_not_merged_into_its_own_claim() {
     let mut room = room();
     granted(room.claim(ask(5), at(10), LEASE));
 
-    assert_eq!(room.claim(ask(4), at(11), LEASE), Turn::Merged);
-    assert_eq!(room.claim(ask(5), at(11), LEASE), Turn::Busy);
+    assert_eq!(room.claim(ask(4), at(11), LEASE), Claim::Merged);
+    assert_eq!(room.claim(ask(5), at(11), LEASE), Claim::Busy);
     granted(room.claim(ask(5), at(40), LEASE));
 }
 

@@ -8,26 +8,26 @@ use paceline_workers::Context;
 use crate::{
     graph::{ErrorKind, calendar},
     records::{StoreRecords, links::Link},
-    worker::{Office, failure::Failure, mailbox::Mailbox},
+    worker::{Directory, error::MailboxError, mailbox::Mailbox},
 };
 
 /// Another of the meeting's links may change while we write. Its job and ours both look again afterwards.
 const MOST_WRITES: usize = 3;
 
 /// Brings the extension on the event of `link` in step with the stored links.
-pub async fn write(office: &Office, link: &Link, context: &Context) -> Result<(), Failure> {
+pub async fn write(directory: &Directory, link: &Link, context: &Context) -> Result<(), MailboxError> {
     let Some(event) = event_of(link) else { return Ok(()) };
-    let mailbox = Mailbox::open(office, context, &link.item.mailbox).await?;
+    let mailbox = Mailbox::open(directory, context, &link.item.mailbox).await?;
     let mut written = None;
     for _ in 0..MOST_WRITES {
-        let links = mailbox.store().records().links(&office.settings.tenant).await?;
+        let links = mailbox.store().records().links(&directory.settings.tenant).await?;
         let fellows = links.iter().filter(|other| !other.removed && event_of(other) == Some(event));
         let ids = Vec::from_iter(fellows.map(|link| link.visitor_id.clone()).collect::<BTreeSet<_>>());
         if written.as_ref() == Some(&ids) {
             break;
         }
         match mailbox.send(&calendar::create_extension(mailbox.name, event, &ids)).await {
-            Err(failure) if failure.is(ErrorKind::Conflict) => {
+            Err(error) if error.is(ErrorKind::Conflict) => {
                 mailbox.send(&calendar::update_extension(mailbox.name, event, &ids)).await?
             }
             created => created?,

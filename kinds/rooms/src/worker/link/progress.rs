@@ -1,4 +1,4 @@
-//! What a finding does to a link: its status, when it is next due, and how long it is kept. No I/O.
+//! What a lookup does to a link: its status, when it is next due, and how long it is kept. No I/O.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -8,7 +8,7 @@ use paceline_messages::Reason;
 
 use crate::{
     config,
-    records::links::{Hitch, Link, LinkStatus, Meeting},
+    records::links::{Link, LinkError, LinkStatus, Meeting},
 };
 
 /// A link is looked at again after a tenth of its age, within these bounds.
@@ -20,34 +20,31 @@ pub const NOT_FOUND: &str = "item_not_found";
 const NOT_SENT: &str = "not_sent";
 
 #[derive(Debug)]
-pub enum Finding {
+pub enum Lookup {
     Found {
         meeting: Meeting,
         /// When the meeting ends, or the next occurrence of its series. `None` if the series is over.
         ends: Option<Timestamp>,
         unsent: bool,
     },
-    /// Graph does not have it to give, but may soon: Outlook can take minutes to upload an item.
-    Absent(Hitch),
+    /// Graph did not return the item, but may soon: Outlook can take minutes to upload an item.
+    Absent(LinkError),
     /// Graph could not be asked.
-    Hindered {
-        reason: Reason,
-        detail: String,
-        at_least: Duration,
-    },
-    Hopeless(Hitch),
+    Unavailable { reason: Reason, detail: String, at_least: Duration },
+    /// Asking again would not help.
+    Failed(LinkError),
 }
 
 /// Returns how long the job should wait, or `None` if it is done.
 pub fn advance(
     link: &mut Link,
-    finding: &Finding,
+    lookup: &Lookup,
     settings: &config::Graph,
     now: Timestamp,
 ) -> Option<Duration> {
-    let has = |hitch: &Hitch, reason| hitch.reason == reason;
-    if link.hitch.as_ref().is_some_and(|hitch| has(hitch, NOT_SENT))
-        && matches!(finding, Finding::Absent(hitch) if has(hitch, NOT_FOUND))
+    let has = |error: &LinkError, reason| error.reason == reason;
+    if link.error.as_ref().is_some_and(|error| has(error, NOT_SENT))
+        && matches!(lookup, Lookup::Absent(error) if has(error, NOT_FOUND))
     {
         // The draft has been discarded, so no room will ever have it.
         link.status = LinkStatus::Pending;
@@ -55,11 +52,11 @@ pub fn advance(
     let is_pending = link.status == LinkStatus::Pending;
     let is_late = link.requested_at + settings.link_timeout <= now;
     link.due_at = None;
-    let at_least = match finding {
-        Finding::Found { meeting, ends, unsent } => {
+    let at_least = match lookup {
+        Lookup::Found { meeting, ends, unsent } => {
             (link.status, link.meeting) = (LinkStatus::Linked, Some(meeting.clone()));
-            link.hitch =
-                unsent.then(|| Hitch::new(NOT_SENT, "the meeting has changes that are not sent yet"));
+            link.error =
+                unsent.then(|| LinkError::new(NOT_SENT, "the meeting has changes that are not sent yet"));
             if let Some(ends) = ends.map(|ends| ends.max(link.requested_at)) {
                 link.keep_until = ends + settings.visitor_retention;
                 // Before the link is erased, see whether the meeting has moved or its series goes on.
@@ -71,28 +68,25 @@ pub fn advance(
             // Nothing promises that the iCalUId stays the same when the meeting is sent.
             (*unsent && !is_late).then_some(Duration::ZERO)
         }
-        Finding::Hindered { reason, detail, at_least } => {
-            link.hitch = Some(Hitch::new(reason.as_str(), detail));
+        Lookup::Unavailable { reason, detail, at_least } => {
+            link.error = Some(LinkError::new(reason.as_str(), detail));
             // Only an answer about the item can end a link. An outage, however long, cannot.
             Some(*at_least)
         }
-        Finding::Absent(hitch) | Finding::Hopeless(hitch) => {
-            link.hitch = Some(hitch.clone());
+        Lookup::Absent(error) | Lookup::Failed(error) => {
+            link.error = Some(error.clone());
             if link.status == LinkStatus::Linked {
                 // One bad answer must not cost a series its visitors, so ask a few more times before erasing.
                 link.due_at = Some(now + settings.visitor_retention / 8).filter(|due| *due < link.keep_until);
             }
-            (is_pending && !is_late && matches!(finding, Finding::Absent(_))).then_some(Duration::ZERO)
+            (is_pending && !is_late && matches!(lookup, Lookup::Absent(_))).then_some(Duration::ZERO)
         }
     };
     let Some(at_least) = at_least else {
         // Once linked, always linked: a meeting that is missing now may be back.
         if link.status == LinkStatus::Pending {
-            link.status = if matches!(finding, Finding::Hopeless(_)) {
-                LinkStatus::Failed
-            } else {
-                LinkStatus::Expired
-            };
+            link.status =
+                if matches!(lookup, Lookup::Failed(_)) { LinkStatus::Failed } else { LinkStatus::Expired };
         }
         return None;
     };
@@ -133,7 +127,7 @@ mod tests {
             correlation_id: CorrelationId::random(),
             requested_at: day(0),
             status: LinkStatus::Pending,
-            hitch: None,
+            error: None,
             meeting: None,
             removed: false,
             due_at: Some(day(0)),
@@ -141,14 +135,14 @@ mod tests {
         }
     }
 
-    fn found(ends: u64, unsent: bool) -> Finding {
+    fn found(ends: u64, unsent: bool) -> Lookup {
         let meeting =
             Meeting { graph_event_id: "A1".into(), ical_uid: "U".into(), key: "U".into(), occurrence: None };
-        Finding::Found { meeting, ends: Some(day(ends)), unsent }
+        Lookup::Found { meeting, ends: Some(day(ends)), unsent }
     }
 
-    fn absent() -> Finding {
-        Finding::Absent(Hitch::new(NOT_FOUND, ""))
+    fn absent() -> Lookup {
+        Lookup::Absent(LinkError::new(NOT_FOUND, ""))
     }
 
     #[test]
@@ -159,7 +153,7 @@ mod tests {
             assert_eq!((link.status, link.due_at), (LinkStatus::Pending, Some(now)));
         }
         assert!(now >= day(1) && tries < 400, "{tries} tries until {now}");
-        assert_eq!((link.status, &*link.hitch.unwrap().reason), (LinkStatus::Expired, "item_not_found"));
+        assert_eq!((link.status, &*link.error.unwrap().reason), (LinkStatus::Expired, "item_not_found"));
     }
 
     #[test]
@@ -199,7 +193,7 @@ mod tests {
     fn an_outage_longer_than_the_timeout_expires_nothing() {
         let mut link = pending();
         let outage =
-            Finding::Hindered { reason: Reason::Denied, detail: String::new(), at_least: Duration::ZERO };
+            Lookup::Unavailable { reason: Reason::Denied, detail: String::new(), at_least: Duration::ZERO };
         assert!(advance(&mut link, &outage, &settings(), day(3)).is_some());
         assert_eq!(link.status, LinkStatus::Pending);
     }

@@ -8,7 +8,7 @@ use crate::records::rooms::MailboxPause;
 
 /// Graph's quotas span ten minutes. A longer `Retry-After` than this is a mistake.
 const LONGEST: Duration = Duration::from_hours(1);
-/// The longest pause that is our own idea.
+/// The longest pause that Graph did not ask for.
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
 /// This many mailboxes, throttled this close together, mean that the limit is not a mailbox's.
 const SEVERAL: usize = 3;
@@ -35,7 +35,7 @@ pub fn extend(pause: &mut Option<MailboxPause>, asked: Option<Duration>, now: Ti
 }
 
 /// Records an accepted call. One that slipped through during a pause proves nothing.
-pub fn forgive(pause: &mut Option<MailboxPause>, now: Timestamp) {
+pub fn clear(pause: &mut Option<MailboxPause>, now: Timestamp) {
     pause.take_if(|pause| pause.until <= now);
 }
 
@@ -66,7 +66,7 @@ mod tests {
         });
         assert_eq!(waits, [1, 2, 4, 8]);
 
-        forgive(&mut pause, now);
+        clear(&mut pause, now);
         assert_eq!(extend(&mut pause, Some(Duration::from_millis(400)), now).as_millis(), 400);
     }
 
@@ -74,7 +74,7 @@ mod tests {
     fn a_pause_is_never_shortened_and_an_absurd_one_is_capped() {
         let mut pause = None;
         assert_eq!(extend(&mut pause, Some(Duration::MAX), START), LONGEST);
-        forgive(&mut pause, START);
+        clear(&mut pause, START);
         assert_eq!(extend(&mut pause, seconds(1), START), LONGEST);
     }
 

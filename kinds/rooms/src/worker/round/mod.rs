@@ -83,7 +83,7 @@ impl Round {
             .collect()
     }
 
-    /// Takes all the instances of a series. If Graph would not list them, the round's word stands.
+    /// Takes all the instances of a series. If Graph would not list them, what the round delivered is kept.
     pub fn listed(&mut self, master: &str, instances: Vec<Event>) {
         self.remove_instances(master);
         for instance in instances {

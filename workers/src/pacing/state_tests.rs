@@ -1,30 +1,32 @@
-//! Several ledgers against one simulated budget item and upstream, in simulated time.
+//! Several limiter states against one simulated budget item and upstream, in simulated time.
 
 use super::*;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 struct Replica {
-    ledger: Ledger,
+    state: LimiterState,
     jobs: Vec<oneshot::Receiver<Answer>>,
-    in_flight: Option<(Chore, Timestamp)>,
+    in_flight: Option<(StoreRequest, Timestamp)>,
 }
 
 /// What the store's conditional updates do.
-fn apply(record: &mut BudgetRecord, known: &BudgetRecord, chore: &Chore) -> bool {
-    match chore {
-        Chore::Claim(Reservation { claim, .. }) if claim.finds_idle(known) && claim.finds_idle(record) => {
+fn apply(record: &mut BudgetRecord, known: &BudgetRecord, request: &StoreRequest) -> bool {
+    match request {
+        StoreRequest::Claim(Reservation { claim, .. })
+            if claim.finds_idle(known) && claim.finds_idle(record) =>
+        {
             record.next_free_us = (claim.earliest + claim.length).as_microsecond();
         }
-        Chore::Claim(Reservation { claim, .. })
+        StoreRequest::Claim(Reservation { claim, .. })
             if !claim.finds_idle(known) && (claim.earliest..=claim.latest).contains(&record.next_free()) =>
         {
             record.next_free_us += claim.length.as_micros() as i64;
         }
-        Chore::ReportThrottle { seen, throttle } if *seen == record.episode => {
+        StoreRequest::ReportThrottle { seen, throttle } if *seen == record.episode => {
             (record.episode, record.throttle) = (seen + 1, Some(throttle.clone()));
         }
-        Chore::ReportAccepted { episode, share } if *episode == record.episode => {
+        StoreRequest::ReportAccepted { episode, share } if *episode == record.episode => {
             record.throttle.as_mut().unwrap().accepted += share
         }
         _ => return false,
@@ -42,7 +44,7 @@ fn simulate(
 ) -> Vec<(i64, bool)> {
     let budget = Budget { name: "b".into(), rate: rate.map(|rate| rate.parse().unwrap()), burst: None };
     let new_replica = |_| Replica {
-        ledger: Ledger { spacer: None, ..Ledger::new(budget.clone(), 7) },
+        state: LimiterState { spacer: None, ..LimiterState::new(budget.clone(), 7) },
         jobs: Vec::new(),
         in_flight: None,
     };
@@ -52,15 +54,15 @@ fn simulate(
     for ms in (0..seconds * 1000).step_by(2) {
         let (now, episode) =
             (START + millis(ms) + SignedDuration::from_micros(ms * 37 % 997), record.episode);
-        for Replica { ledger, jobs, in_flight } in &mut replicas {
+        for Replica { state, jobs, in_flight } in &mut replicas {
             if jobs.len() < 16 {
-                jobs.push(ledger.enqueue(&queue, priority, now));
+                jobs.push(state.enqueue(&queue, priority, now));
             }
-            if let Some((chore, sent)) = in_flight.take_if(|(_, sent)| now >= *sent + millis(5)) {
-                let applied = apply(&mut record, &ledger.record, &chore);
-                ledger.learn(&chore, Ok((record.clone(), applied)), sent, now);
+            if let Some((request, sent)) = in_flight.take_if(|(_, sent)| now >= *sent + millis(5)) {
+                let applied = apply(&mut record, &state.record, &request);
+                state.apply_reply(&request, Ok((record.clone(), applied)), sent, now);
             }
-            ledger.dispense(now);
+            state.grant_due(now);
             for answer in
                 jobs.extract_if(.., |job| !job.is_empty()).filter_map(|mut job| job.try_recv().unwrap().ok())
             {
@@ -68,17 +70,19 @@ fn simulate(
                     calls.iter().rev().take_while(|(at, _)| at / 1000 == ms / 1000).count() < quota;
                 calls.push((ms, accepted));
                 if accepted {
-                    ledger.accepted(answer, now);
+                    state.accepted(answer, now);
                 } else {
-                    ledger.throttled(Some(answer), Some(Duration::from_secs(1)), now);
+                    state.throttled(Some(answer), Some(Duration::from_secs(1)), now);
                 }
             }
-            if in_flight.is_none() {
-                *in_flight = ledger.next_chore(now).ok().map(|chore| (chore, now));
+            if in_flight.is_none()
+                && let Step::Send(request) = state.next_step(now)
+            {
+                *in_flight = Some((request, now));
             }
         }
         if record.episode != episode {
-            replicas.iter_mut().for_each(|replica| replica.ledger.doubt(now));
+            replicas.iter_mut().for_each(|replica| replica.state.invalidate(now));
         }
     }
     calls
@@ -123,18 +127,19 @@ fn an_unknown_limit_is_found_and_mostly_used() {
 
 #[test]
 fn permits_lapse_in_a_stall_and_an_absurd_pause_is_capped() {
-    let mut ledger = Ledger::new(Budget { name: "b".into(), rate: "100/s".parse().ok(), burst: None }, 7);
+    let mut state =
+        LimiterState::new(Budget { name: "b".into(), rate: "100/s".parse().ok(), burst: None }, 7);
     let jobs: Vec<_> =
-        (0..20).map(|_| ledger.enqueue(&"a.rooms".parse().unwrap(), Priority::Live, START)).collect();
+        (0..20).map(|_| state.enqueue(&"a.rooms".parse().unwrap(), Priority::Live, START)).collect();
     let mut record = BudgetRecord::default();
-    while let Ok(chore) = ledger.next_chore(START) {
-        let applied = apply(&mut record, &ledger.record, &chore);
-        ledger.learn(&chore, Ok((record.clone(), applied)), START, START);
+    while let Step::Send(request) = state.next_step(START) {
+        let applied = apply(&mut record, &state.record, &request);
+        state.apply_reply(&request, Ok((record.clone(), applied)), START, START);
     }
-    assert_eq!(ledger.permits.len(), 20);
-    ledger.dispense(START + millis(500));
+    assert_eq!(state.permits.len(), 20);
+    state.grant_due(START + millis(500));
     assert!(jobs.iter().all(oneshot::Receiver::is_empty));
 
-    assert_eq!(ledger.throttled(None, Some(Duration::MAX), START).as_second(), START.as_second() + 86_400);
-    assert!(!ledger.is_open(START));
+    assert_eq!(state.throttled(None, Some(Duration::MAX), START).as_second(), START.as_second() + 86_400);
+    assert!(!state.is_open(START));
 }

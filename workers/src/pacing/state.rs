@@ -33,20 +33,27 @@ const LIVE_BATCH: SignedDuration = millis(200);
 const LIVE_REACH: SignedDuration = millis(1000);
 /// Backfill reserves only this much, and only this far ahead, so a live job never queues behind much of it.
 const BACKFILL_REACH: SignedDuration = millis(25);
-/// A permit lapses this long after it could last have been used, or a stalled worker would wake and burst.
+/// A permit expires this long after it could last have been used. Otherwise a stalled worker would burst on waking.
 const LAPSE: SignedDuration = millis(40);
 /// While busy, the record is reread this often, in case a hint was lost…
 const REREAD: SignedDuration = millis(1000);
 /// …and no call starts on a view that is older than this.
 const STALE: SignedDuration = millis(2000);
-/// Jobs sit out a pause up to this long in the worker. For a longer one they go back to their queue.
+/// Jobs wait in the worker through a pause up to this long. For a longer one they go back to their queue.
 const SHORT_PAUSE: SignedDuration = millis(3000);
 /// A `Retry-After` beyond this is taken for a mistake.
 pub const LONGEST_PAUSE: Duration = Duration::from_hours(24);
 
-/// What to ask of the store.
+/// What the driver should do next.
 #[derive(Debug)]
-pub enum Chore {
+pub enum Step {
+    Send(StoreRequest),
+    /// Sleep until this time, or until the state changes.
+    Sleep(Option<Timestamp>),
+}
+
+#[derive(Debug)]
+pub enum StoreRequest {
     Read,
     Claim(Reservation),
     ReportThrottle { seen: u64, throttle: Throttle },
@@ -69,19 +76,19 @@ struct Permit {
     lapses: Timestamp,
 }
 
-pub struct Ledger {
+pub struct LimiterState {
     budget: Budget,
     pub record: BudgetRecord,
     /// When the request that gave `record` was sent, and when it was answered.
     read: Option<(Timestamp, Timestamp)>,
-    /// When we last had reason to think that the record had changed.
-    doubted_at: Timestamp,
+    /// When a hint last said that the record had changed.
+    invalidated_at: Timestamp,
     failure: Option<(Timestamp, StoreError)>,
     round_trip: SignedDuration,
-    /// A throttling that the store has yet to hear of, and the episode in which its call began.
+    /// A throttling that is not in the store yet, and the episode in which its call began.
     unreported: Option<(u64, Throttle)>,
     used_at: Timestamp,
-    /// After losing a race for the budget, we stand back until this, so that replicas do not all poll it.
+    /// After losing a race for the budget, backfill makes no claim until this, so that replicas do not all poll it.
     yield_until: Timestamp,
     permits: VecDeque<Permit>,
     /// Keeps permits that fell due during a stall from leaving all at once.
@@ -93,14 +100,14 @@ pub struct Ledger {
     jitter: Rng,
 }
 
-impl Ledger {
+impl LimiterState {
     pub fn new(budget: Budget, seed: u64) -> Self {
         Self {
             spacer: spacer(&budget),
             budget,
             record: BudgetRecord::default(),
             read: None,
-            doubted_at: Timestamp::UNIX_EPOCH,
+            invalidated_at: Timestamp::UNIX_EPOCH,
             failure: None,
             round_trip: SignedDuration::ZERO,
             unreported: None,
@@ -147,7 +154,7 @@ impl Ledger {
     ) -> Timestamp {
         let previous = self.record.throttle.as_ref();
         let in_a_row =
-            previous.filter(|_| self.meter.is_empty()).map_or(0, |throttle| throttle.vain_pauses() + 1);
+            previous.filter(|_| self.meter.is_empty()).map_or(0, |throttle| throttle.failed_pauses() + 1);
         let wait = retry_after.unwrap_or_else(|| retry::backoff(in_a_row + 1, self.jitter.f64()));
         if wait > LONGEST_PAUSE {
             tracing::warn!(
@@ -164,8 +171,8 @@ impl Ledger {
     }
 
     /// Stops all calls until the record has been read again.
-    pub fn doubt(&mut self, now: Timestamp) {
-        self.doubted_at = now;
+    pub fn invalidate(&mut self, now: Timestamp) {
+        self.invalidated_at = now;
     }
 
     pub fn is_open(&self, now: Timestamp) -> bool {
@@ -178,8 +185,8 @@ impl Ledger {
         self.rate(now).map_or(0, |rate| (rate * LIVE_BATCH.as_secs_f64()) as usize)
     }
 
-    /// Answers whoever can be answered, and returns when to do so again, if nothing happens sooner.
-    pub fn dispense(&mut self, now: Timestamp) -> Option<Timestamp> {
+    /// Gives waiting jobs the permits that are due, or turns them away. Returns when to call it again.
+    pub fn grant_due(&mut self, now: Timestamp) -> Option<Timestamp> {
         if let Some((_, error)) = &self.failure {
             self.waiters.answer_all(&Err(error.clone().into()));
             return None;
@@ -195,7 +202,7 @@ impl Ledger {
             )));
             return Some(end - SHORT_PAUSE);
         }
-        if !self.read.is_some_and(|(sent, answered)| sent >= self.doubted_at && now < answered + STALE) {
+        if !self.read.is_some_and(|(sent, answered)| sent >= self.invalidated_at && now < answered + STALE) {
             return None;
         }
         let grant = Ok(Grant { episode: self.record.episode });
@@ -217,31 +224,30 @@ impl Ledger {
         None
     }
 
-    /// What to ask of the store now, or else when to think again, if nothing happens sooner.
-    pub fn next_chore(&mut self, now: Timestamp) -> Result<Chore, Option<Timestamp>> {
+    pub fn next_step(&mut self, now: Timestamp) -> Step {
         if let Some(again) = self.failure.as_ref().map(|(at, _)| *at + REREAD).filter(|again| *again > now) {
-            return Err(Some(again));
+            return Step::Sleep(Some(again));
         }
         if let Some((seen, throttle)) = self.unreported.clone() {
-            return Ok(Chore::ReportThrottle { seen, throttle });
+            return Step::Send(StoreRequest::ReportThrottle { seen, throttle });
         }
         if self.meter.unreported > 0.0 {
-            return Ok(Chore::ReportAccepted {
+            return Step::Send(StoreRequest::ReportAccepted {
                 episode: self.record.episode,
                 share: std::mem::take(&mut self.meter.unreported),
             });
         }
         let Some((sent, answered)) = self.read.filter(|_| self.failure.is_none()) else {
-            return Ok(Chore::Read);
+            return Step::Send(StoreRequest::Read);
         };
         let claim_at = match self.reservation(now) {
-            Some((at, reservation)) if at <= now => return Ok(Chore::Claim(reservation)),
+            Some((at, reservation)) if at <= now => return Step::Send(StoreRequest::Claim(reservation)),
             other => other.map(|(at, _)| at),
         };
         let pause = self.record.throttle.as_ref().filter(|throttle| throttle.pause_end() > now);
         let read_at = match pause {
             // A replica that has made calls must learn of a new episode, to add its share.
-            _ if sent < self.doubted_at
+            _ if sent < self.invalidated_at
                 && (pause.is_some() || !self.waiters.is_empty() || !self.meter.is_empty()) =>
             {
                 Some(now)
@@ -254,15 +260,15 @@ impl Ledger {
             None => (!self.waiters.is_empty() || self.used_at > answered + REREAD).then(|| answered + REREAD),
         };
         match read_at {
-            Some(at) if at <= now => Ok(Chore::Read),
-            _ => Err([claim_at, read_at, self.paused_until(now)].into_iter().flatten().min()),
+            Some(at) if at <= now => Step::Send(StoreRequest::Read),
+            _ => Step::Sleep([claim_at, read_at, self.paused_until(now)].into_iter().flatten().min()),
         }
     }
 
-    /// Takes in the store's answer to a chore that was sent at `sent`.
-    pub fn learn(
+    /// Applies the store's reply to a request that was sent at `sent`.
+    pub fn apply_reply(
         &mut self,
-        chore: &Chore,
+        request: &StoreRequest,
         answer: Result<(BudgetRecord, bool), StoreError>,
         sent: Timestamp,
         now: Timestamp,
@@ -278,16 +284,16 @@ impl Ledger {
         self.round_trip =
             (self.round_trip * 3 + now.duration_since(sent).clamp(SignedDuration::ZERO, STALE)) / 4;
         (self.record, self.read, self.failure) = (record, Some((sent, now)), None);
-        match chore {
-            Chore::Claim(Reservation { claim, count, interval, validity }) if applied => {
+        match request {
+            StoreRequest::Claim(Reservation { claim, count, interval, validity }) if applied => {
                 let instants =
                     (0..*count).map(|index| self.record.next_free() - claim.length + *interval * index);
                 self.permits.extend(instants.map(|at| Permit { at, lapses: at + *validity }));
             }
-            Chore::Claim(reservation) if self.record.next_free() > reservation.claim.latest => {
+            StoreRequest::Claim(reservation) if self.record.next_free() > reservation.claim.latest => {
                 self.yield_until = now + millis(self.jitter.i64(0..150));
             }
-            Chore::ReportThrottle { throttle, .. } => {
+            StoreRequest::ReportThrottle { throttle, .. } => {
                 self.unreported.take_if(|(_, pending)| pending == throttle);
             }
             _ => {}
@@ -299,13 +305,16 @@ impl Ledger {
         let rate = self.rate(now).filter(|_| self.paused_until(now).is_none())?;
         self.waiters.prune();
         self.permits.retain(|permit| now <= permit.lapses);
-        let (live, in_hand) = (self.waiters.count(Priority::Live), self.permits.len());
-        let (lacking, batch, reach, not_before) = if live > in_hand {
-            (live - in_hand, LIVE_BATCH, LIVE_REACH, now)
+        let (live, reserved) = (self.waiters.count(Priority::Live), self.permits.len());
+        let (lacking, batch, reach, not_before) = if live > reserved {
+            (live - reserved, LIVE_BATCH, LIVE_REACH, now)
         } else {
-            let lacking = (live + self.waiters.count(Priority::Backfill)).checked_sub(in_hand + 1)? + 1;
+            let lacking = (live + self.waiters.count(Priority::Backfill)).saturating_sub(reserved);
             (lacking, BACKFILL_REACH, BACKFILL_REACH, self.yield_until)
         };
+        if lacking == 0 {
+            return None;
+        }
         let interval = SignedDuration::from_micros((1e6 / rate).ceil() as i64);
         let count = lacking.min((rate * batch.as_secs_f64()).ceil() as usize) as i32;
         // An idle budget has `burst` permits to give at once, which is the same as starting in the past.
@@ -338,12 +347,12 @@ impl Ledger {
 
 fn spacer(budget: &Budget) -> Option<Spacer> {
     let rate = budget.rate?.per_second();
-    // Timers fire a millisecond or two late, and without room for that the lane would run below its rate.
+    // Timers fire a millisecond or two late, and without an allowance for that the lane would run below its rate.
     let burst = NonZeroU32::new(budget.burst_at(rate).min(100_000) + (rate * 0.003).ceil() as u32)?;
     let quota = Quota::with_period(Duration::from_secs_f64(1.0 / rate))?.allow_burst(burst);
     Some(RateLimiter::direct_with_clock(quota, RuntimeClock::default()))
 }
 
 #[cfg(test)]
-#[path = "ledger_tests.rs"]
+#[path = "state_tests.rs"]
 mod tests;

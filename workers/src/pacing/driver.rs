@@ -1,4 +1,4 @@
-//! Drives a [`Ledger`]: runs its chores against the store, and wakes it when a permit falls due.
+//! Drives a [`LimiterState`]: sends its requests to the store, and wakes it when a permit falls due.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,44 +16,44 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     budgets::{self, BudgetRecord},
-    ledger::{Chore, Ledger},
+    state::{LimiterState, Step, StoreRequest},
 };
 
-pub struct Keeper {
+pub struct Driver {
     fleet: Fleet,
     key: Key,
     pub budget: Budget,
-    ledger: Mutex<Ledger>,
+    state: Mutex<LimiterState>,
     pub gate: watch::Sender<bool>,
     wake_timer: Notify,
-    wake_chores: Notify,
+    wake_requests: Notify,
 }
 
-impl Keeper {
+impl Driver {
     pub fn new(fleet: Fleet, key: Key, budget: Budget) -> Self {
-        let ledger = Mutex::new(Ledger::new(budget.clone(), fleet.env.random() as u64));
+        let state = Mutex::new(LimiterState::new(budget.clone(), fleet.env.random() as u64));
         Self {
             fleet,
             key,
             budget,
-            ledger,
+            state,
             gate: watch::Sender::new(false),
             wake_timer: Notify::new(),
-            wake_chores: Notify::new(),
+            wake_requests: Notify::new(),
         }
     }
 
-    pub fn read<T>(&self, look: impl FnOnce(&Ledger, Timestamp) -> T) -> T {
-        look(&self.ledger.lock(), self.fleet.store.now())
+    pub fn read<T>(&self, look: impl FnOnce(&LimiterState, Timestamp) -> T) -> T {
+        look(&self.state.lock(), self.fleet.store.now())
     }
 
-    /// Changes the ledger, and acts on whatever follows from that.
-    pub fn update<T>(&self, change: impl FnOnce(&mut Ledger, Timestamp) -> T) -> T {
-        let result = change(&mut self.ledger.lock(), self.fleet.store.now());
-        if self.dispense().is_some() {
+    /// Changes the state, and acts on whatever follows from that.
+    pub fn update<T>(&self, change: impl FnOnce(&mut LimiterState, Timestamp) -> T) -> T {
+        let result = change(&mut self.state.lock(), self.fleet.store.now());
+        if self.grant_due().is_some() {
             self.wake_timer.notify_one();
         }
-        self.wake_chores.notify_one();
+        self.wake_requests.notify_one();
         result
     }
 
@@ -62,64 +62,70 @@ impl Keeper {
         let listen = async {
             loop {
                 hinted(&mut hints, &topic).await;
-                self.update(Ledger::doubt);
+                self.update(LimiterState::invalidate);
             }
         };
         let time = async {
             loop {
-                self.sleep_until(self.dispense(), &self.wake_timer).await;
+                self.sleep_until(self.grant_due(), &self.wake_timer).await;
             }
         };
         tokio::select! {
-            () = self.do_chores(&upkeep, &stop) => {}
+            () = self.send_requests(&upkeep, &stop) => {}
             () = listen => {}
             () = time => {}
         }
     }
 
-    fn dispense(&self) -> Option<Timestamp> {
-        let (mut ledger, now) = (self.ledger.lock(), self.fleet.store.now());
-        let (again, is_open) = (ledger.dispense(now), ledger.is_open(now));
+    fn grant_due(&self) -> Option<Timestamp> {
+        let (mut state, now) = (self.state.lock(), self.fleet.store.now());
+        let (again, is_open) = (state.grant_due(now), state.is_open(now));
         self.gate.send_if_modified(|open| std::mem::replace(open, is_open) != is_open);
         again
     }
 
     /// One request at a time, so that answers are taken in order. It stops only when it has nothing to
     /// do, so the throttling that a lane's last job met is still reported.
-    async fn do_chores(&self, upkeep: &Semaphore, stop: &CancellationToken) {
+    async fn send_requests(&self, upkeep: &Semaphore, stop: &CancellationToken) {
         loop {
-            let next = self.ledger.lock().next_chore(self.fleet.store.now());
+            let next = self.state.lock().next_step(self.fleet.store.now());
             match next {
-                Ok(chore) => {
-                    // The other chores name instants, or tell the fleet to stop, and so cannot wait.
-                    let _turn = if matches!(chore, Chore::Read) { upkeep.acquire().await.ok() } else { None };
+                Step::Send(request) => {
+                    // The other requests name instants, or tell the fleet to stop, and so cannot wait.
+                    let _turn = if matches!(request, StoreRequest::Read) {
+                        upkeep.acquire().await.ok()
+                    } else {
+                        None
+                    };
                     let sent = self.fleet.store.now();
-                    let answer = self.perform(&chore).await;
-                    self.update(|ledger, now| ledger.learn(&chore, answer, sent, now));
+                    let answer = self.perform(&request).await;
+                    self.update(|state, now| state.apply_reply(&request, answer, sent, now));
                 }
-                Err(again)
-                    if stop
-                        .run_until_cancelled(self.sleep_until(again, &self.wake_chores))
-                        .await
-                        .is_some() => {}
-                Err(_) => return,
+                Step::Sleep(until) => {
+                    if stop.run_until_cancelled(self.sleep_until(until, &self.wake_requests)).await.is_none()
+                    {
+                        return;
+                    }
+                }
             }
         }
     }
 
-    /// The record as the chore left it, and whether its condition held.
-    async fn perform(&self, chore: &Chore) -> Result<(BudgetRecord, bool), StoreError> {
-        let (store, key, known) = (&self.fleet.store, self.key.clone(), self.ledger.lock().record.clone());
-        let record = match chore {
-            Chore::Read => budgets::read(store, key).await?,
-            Chore::Claim(reservation) => match budgets::claim(store, key, &known, reservation.claim).await? {
-                Conditional::Applied(record) => record,
-                Conditional::Refused(record) => return Ok((record.unwrap_or_default(), false)),
-            },
-            Chore::ReportAccepted { episode, share } => {
+    /// The record as the request left it, and whether its condition held.
+    async fn perform(&self, request: &StoreRequest) -> Result<(BudgetRecord, bool), StoreError> {
+        let (store, key, known) = (&self.fleet.store, self.key.clone(), self.state.lock().record.clone());
+        let record = match request {
+            StoreRequest::Read => budgets::read(store, key).await?,
+            StoreRequest::Claim(reservation) => {
+                match budgets::claim(store, key, &known, reservation.claim).await? {
+                    Conditional::Applied(record) => record,
+                    Conditional::Refused(record) => return Ok((record.unwrap_or_default(), false)),
+                }
+            }
+            StoreRequest::ReportAccepted { episode, share } => {
                 budgets::report_accepted(store, key, *episode, *share).await?
             }
-            Chore::ReportThrottle { seen, throttle } => {
+            StoreRequest::ReportThrottle { seen, throttle } => {
                 let record = budgets::report_throttle(store, key, *seen, throttle).await?;
                 self.announce(&record, &known);
                 record
