@@ -3,21 +3,16 @@
 //! A request takes permits from its token's share and then from the process's. Both queues are first come, first
 //! served, and a token has no more than its share in the second, so busy tokens take turns.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use axum::{
-    body::{self, Bytes},
-    extract::{DefaultBodyLimit, MatchedPath, Request, State},
-    http::{Method, StatusCode},
-    middleware::Next,
-    response::Response,
-};
+use axum::http::StatusCode;
+use paceline_telemetry::limiter;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, timeout_at},
 };
 
-use crate::{App, auth::Caller, error::ApiError};
+use crate::error::ApiError;
 
 const PERMITS: usize = 128;
 const PERMITS_OF_A_TOKEN: usize = 16;
@@ -26,13 +21,10 @@ pub const HEAVY: u32 = 4;
 pub const LIGHT: u32 = 1;
 /// How many of a token's requests may wait. Each holds a connection.
 const QUEUE_LENGTH: usize = 256;
-/// With the server's timeout for a stall, this stays under 30 s.
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// Enough for the largest job file, and for smaller ones beside it.
 const JOB_FILE_BYTES: usize = 48 << 20;
 const LARGE_NOTIFICATIONS: usize = 16;
-/// Only an operator may send more, and the largest body that anyone else needs is a link.
-const SMALL_BODY: usize = 64 << 10;
 
 /// The limits of the whole process.
 pub struct Capacity {
@@ -78,51 +70,21 @@ impl Default for Share {
 
 impl Capacity {
     pub async fn acquire(&self, share: &Share, weight: u32, deadline: Instant) -> Result<Permit, ApiError> {
-        let take =
-            |permits: &Arc<Semaphore>| timeout_at(deadline, permits.clone().acquire_many_owned(weight));
+        let take = |name, permits: &Arc<Semaphore>| {
+            timeout_at(deadline, limiter::wait(name, permits.clone().acquire_many_owned(weight)))
+        };
         let over_share =
             || ApiError::busy(StatusCode::TOO_MANY_REQUESTS, "this token has too many requests in flight");
-        let _place = share.queue.try_acquire().map_err(|_| over_share())?;
-        let own = take(&share.permits).await.ok().and_then(Result::ok).ok_or_else(over_share)?;
-        let common = take(&self.permits).await.ok().and_then(Result::ok).ok_or_else(|| {
+        let _place = share
+            .queue
+            .try_acquire()
+            .inspect_err(|_| limiter::refusals("api_token").increment(1))
+            .map_err(|_| over_share())?;
+        let own = take("api_token", &share.permits).await.ok().and_then(Result::ok).ok_or_else(over_share)?;
+        let common = take("api_process", &self.permits).await.ok().and_then(Result::ok).ok_or_else(|| {
             ApiError::busy(StatusCode::SERVICE_UNAVAILABLE, "the API has too many requests in flight")
         })?;
         Ok(Permit { _held: [own, common] })
-    }
-}
-
-/// Stands before every route that needs a token, so no body is read until its sender is known and has a permit.
-pub async fn admit(
-    State(app): State<App>,
-    caller: Caller,
-    route: MatchedPath,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, ApiError> {
-    let is_heavy = request.method() == Method::POST || route.as_str().contains("/series/");
-    let deadline = Instant::now() + QUEUE_TIMEOUT;
-    let permit = app.capacity.acquire(&caller.share, if is_heavy { HEAVY } else { LIGHT }, deadline).await?;
-    if caller.require_operator().is_err() {
-        DefaultBodyLimit::max(SMALL_BODY).apply(&mut request);
-    }
-    request.extensions_mut().insert(caller);
-    request.extensions_mut().insert(QueueDeadline(deadline));
-    let (head, reply) = next.run(request).await.into_parts();
-    let bytes = body::to_bytes(reply, usize::MAX)
-        .await
-        .map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    Ok(Response::from_parts(head, Bytes::from_owner(Unsent { bytes, _permit: permit }).into()))
-}
-
-/// A reply keeps its permit until it is sent, or a client that reads none could pile them up.
-struct Unsent {
-    bytes: Bytes,
-    _permit: Permit,
-}
-
-impl AsRef<[u8]> for Unsent {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
     }
 }
 
@@ -131,18 +93,20 @@ mod tests {
     use axum::response::IntoResponse;
     use futures::future::join_all;
 
+    use std::time::Duration;
+
     use super::*;
 
     #[tokio::test(start_paused = true)]
     async fn a_token_over_its_share_waits_and_is_then_refused_while_another_is_served() {
         let (capacity, busy, other) = (Capacity::default(), Share::default(), Share::default());
-        let deadline = Instant::now() + QUEUE_TIMEOUT;
+        let deadline = Instant::now() + Duration::from_secs(10);
         let flood = join_all((0..1000).map(|_| capacity.acquire(&busy, HEAVY, deadline)));
         let bystander = async { capacity.acquire(&other, HEAVY, deadline).await.map(|_| Instant::now()) };
 
         let (flood, served_at) = tokio::join!(flood, bystander);
 
-        assert_eq!(served_at.unwrap(), deadline - QUEUE_TIMEOUT);
+        assert_eq!(served_at.unwrap(), deadline - Duration::from_secs(10));
         assert_eq!(flood.iter().flatten().count(), 4);
         for refusal in flood.into_iter().filter_map(Result::err).map(IntoResponse::into_response) {
             assert_eq!(refusal.status(), 429);
@@ -152,7 +116,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn many_tokens_together_are_held_to_the_capacity() {
-        let (capacity, deadline) = (Capacity::default(), Instant::now() + QUEUE_TIMEOUT);
+        let (capacity, deadline) = (Capacity::default(), Instant::now() + Duration::from_secs(10));
         let shares: Vec<_> = (0..=PERMITS).map(|_| Share::default()).collect();
 
         let results = join_all(shares.iter().map(|share| capacity.acquire(share, LIGHT, deadline))).await;

@@ -2,10 +2,18 @@
 
 use std::sync::Arc;
 
-use paceline_producer::Kinds;
+use axum::{extract::FromRequestParts, http::request::Parts};
+use paceline_config::{Role, Tenant};
+use paceline_messages::TenantId;
+use paceline_producer::{Kinds, catalog};
 use paceline_service::Fleet;
 
-use crate::{admission::Capacity, auth::Tokens, pages::Pages};
+use crate::{
+    admission::Capacity,
+    auth::{Caller, Tokens},
+    error::ApiError,
+    pages::Pages,
+};
 
 #[derive(Clone)]
 pub struct App {
@@ -14,4 +22,24 @@ pub struct App {
     pub(crate) kinds: Kinds,
     pub(crate) tokens: Arc<Tokens>,
     pub capacity: Arc<Capacity>,
+}
+
+impl Caller {
+    /// Checks role and scope, and only then whether the tenant exists, so a token learns nothing of others.
+    pub fn tenant(&self, app: &App, id: &TenantId, roles: &[Role]) -> Result<Arc<Tenant>, ApiError> {
+        self.require(roles)?;
+        self.narrow(Some(id.clone()))?;
+        Ok(catalog::tenant(&app.fleet.config.current(), id)?)
+    }
+}
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+        match parts.extensions.get::<Self>() {
+            Some(admitted) => Ok(admitted.clone()),
+            None => app.tokens.authenticate(&parts.headers).await,
+        }
+    }
 }

@@ -3,18 +3,15 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use axum::{
-    extract::FromRequestParts,
-    http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
-};
-use paceline_config::{Config, Role, Secret, Tenant, Watched};
+use axum::http::{HeaderMap, StatusCode, header::AUTHORIZATION};
+use paceline_config::{Config, Role, Secret, Watched};
 use paceline_messages::{RoomAddress, TenantId};
-use paceline_producer::catalog;
+
 use paceline_store::processes::Problem;
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
-use crate::{App, admission::Share, error::ApiError};
+use crate::{admission::Share, error::ApiError};
 
 /// A person who has signed in somewhere else.
 #[derive(Debug, Clone)]
@@ -67,30 +64,6 @@ impl Caller {
             (own, wanted) => Ok(wanted.or_else(|| own.clone())),
         }
     }
-
-    /// Checks role and scope, and only then whether the tenant exists, so a token learns nothing of others.
-    pub fn tenant(&self, app: &App, id: &TenantId, roles: &[Role]) -> Result<Arc<Tenant>, ApiError> {
-        self.require(roles)?;
-        self.narrow(Some(id.clone()))?;
-        Ok(catalog::tenant(&app.fleet.config.current(), id)?)
-    }
-}
-
-impl FromRequestParts<App> for Caller {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
-        if let Some(admitted) = parts.extensions.get::<Self>() {
-            return Ok(admitted.clone());
-        }
-        let token = bearer(&parts.headers)?;
-        if let Some(caller) = app.tokens.find(token) {
-            return Ok(caller);
-        }
-        let user = app.tokens.sign_in(token).await?;
-        let share = app.tokens.shares_of_people.lock().entry(user.tenant.clone()).or_default().clone();
-        Ok(Self { role: Role::Link, scope: Some(user.tenant.clone()), user: Some(user), share })
-    }
 }
 
 fn bearer(headers: &HeaderMap) -> Result<&str, ApiError> {
@@ -125,6 +98,17 @@ impl Tokens {
             sign_ins,
             shares_of_people: Mutex::default(),
         }
+    }
+
+    /// Who holds the request's bearer token.
+    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, ApiError> {
+        let token = bearer(headers)?;
+        if let Some(caller) = self.find(token) {
+            return Ok(caller);
+        }
+        let user = self.sign_in(token).await?;
+        let share = self.shares_of_people.lock().entry(user.tenant.clone()).or_default().clone();
+        Ok(Caller { role: Role::Link, scope: Some(user.tenant.clone()), user: Some(user), share })
     }
 
     fn find(&self, token: &str) -> Option<Caller> {

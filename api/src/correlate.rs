@@ -9,9 +9,10 @@ use axum::{
 };
 use paceline_env::Env;
 use paceline_messages::{CorrelationId, correlation, headers};
-use paceline_telemetry::{Span, SpanKind};
+use paceline_telemetry::context::{self, SpanExt};
 use serde::Serialize;
 use tokio::time::Instant;
+use tracing::{Instrument, Span};
 use utoipa::ToSchema;
 
 tokio::task_local! {
@@ -26,18 +27,19 @@ pub(crate) async fn correlate(State(env): State<Env>, request: Request, next: Ne
     // The route's pattern stands in for the path, which may hold names and IDs.
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let span = match route {
-        "/healthz" | "/readyz" => Span::NONE,
-        _ => Span::entry(SpanKind::Server, format_args!("{method} {route}"), traceparent.as_deref())
-            .with("http.request.method", &method)
-            .with("http.route", route),
+        "/healthz" | "/readyz" => Span::none(),
+        _ => {
+            tracing::debug_span!("request", otel.name = %format_args!("{method} {route}"), otel.kind = "server", http.request.method = %method, http.route = route)
+        }
     };
+    context::continue_trace(&span, traceparent.as_deref());
     let serve = async {
         let started = Instant::now();
         let mut response = ERROR_ID.scope(env.random() as u32, next.run(request)).await;
         let status = response.status().as_u16();
-        span.set_http_status(status);
+        span.set_attribute("http.response.status_code", i64::from(status));
         if response.status().is_server_error() {
-            span.fail(response.status());
+            context::fail(&span, response.status());
         }
         metrics::histogram!("paceline_http_request_seconds", "route" => route.to_owned(), "status" => status.to_string())
             .record(started.elapsed());
@@ -50,7 +52,7 @@ pub(crate) async fn correlate(State(env): State<Env>, request: Request, next: Ne
         }
         response
     };
-    span.clone().around(env.enter(offered.as_deref(), traceparent.as_deref(), serve)).await
+    env.enter(offered.as_deref(), traceparent.as_deref(), serve).instrument(span.clone()).await
 }
 
 /// A JSON reply with the request's `correlation_id` beside its own fields.

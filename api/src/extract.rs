@@ -79,7 +79,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Json<T> {
         let body = Bytes::from_request(request, state)
             .await
             .map_err(|e| ApiError::new(e.status(), e.body_text()))?;
-        let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii();
+        let json = paceline_text::without_bom(&body).trim_ascii();
         let parsed = axum::Json::from_bytes(if json.is_empty() { b"{}" } else { json });
         parsed.map(|json| Self(json.0)).map_err(|e| ApiError::bad_request(e.body_text()))
     }

@@ -1,16 +1,13 @@
 //! Serves the files under `web/`, which are embedded in the binary. They hold no data, so they need no token.
 
 use axum::{
-    Router,
-    extract::State,
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
-    routing::get,
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use rust_embed::{Embed, EmbeddedFile};
 
-use crate::{App, error::ApiError, extract::Path};
+use crate::error::ApiError;
 
 /// Our own scripts, styles and API and nothing else. Trusted Types make the browser refuse text as markup.
 const STRICT: HeaderValue = HeaderValue::from_static(
@@ -33,43 +30,28 @@ impl Pages {
     pub(crate) fn new(of_kinds: impl Iterator<Item = Files>) -> Self {
         Self(of_kinds.chain([Console::get as Files]).collect())
     }
-}
 
-pub(crate) fn routes() -> Router<App> {
-    Router::new()
-        .route("/", get(async |State(app), request: HeaderMap| serve(&app, "console/index.html", &request)))
-        .route("/web/{*name}", get(asset))
-}
-
-/// A page is served only at its own address, where it gets its own policy.
-async fn asset(
-    State(app): State<App>,
-    Path(name): Path<String>,
-    request: HeaderMap,
-) -> Result<Response, ApiError> {
-    if name.ends_with(".html") { Err(no_such_file()) } else { serve(&app, &name, &request) }
-}
-
-/// Answers with an embedded file under the strict policy, or with 304 if the browser has it already.
-pub fn serve(app: &App, name: &str, request: &HeaderMap) -> Result<Response, ApiError> {
-    let file = app.pages.0.iter().find_map(|files| files(name)).ok_or_else(no_such_file)?;
-    let etag = format!("\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(&file.metadata.sha256_hash()[..12]));
-    let content_type = content_type(name).ok_or_else(no_such_file)?;
-    // Always revalidated, so that an upgrade never leaves a page with modules of two versions. But Office
-    // shows an icon of its own in place of one that it may not keep.
-    let caching = if content_type == "image/png" { "max-age=86400" } else { "no-cache" };
-    let headers = [
-        (header::CONTENT_SECURITY_POLICY, STRICT),
-        (header::CONTENT_TYPE, HeaderValue::from_static(content_type)),
-        (header::CACHE_CONTROL, HeaderValue::from_static(caching)),
-        (header::REFERRER_POLICY, HeaderValue::from_static("no-referrer")),
-        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
-    ];
-    let mut held = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
-    Ok(match held.any(|tags| tags.contains(&etag)) {
-        true => (StatusCode::NOT_MODIFIED, headers, [(header::ETAG, etag)]).into_response(),
-        false => (headers, [(header::ETAG, etag)], file.data).into_response(),
-    })
+    /// Answers with an embedded file under the strict policy, or with 304 if the browser has it already.
+    pub fn serve(&self, name: &str, request: &HeaderMap) -> Result<Response, ApiError> {
+        let file = self.0.iter().find_map(|files| files(name)).ok_or_else(no_such_file)?;
+        let etag = format!("\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(&file.metadata.sha256_hash()[..12]));
+        let content_type = content_type(name).ok_or_else(no_such_file)?;
+        // Always revalidated, so that an upgrade never leaves a page with modules of two versions. But Office
+        // shows an icon of its own in place of one that it may not keep.
+        let caching = if content_type == "image/png" { "max-age=86400" } else { "no-cache" };
+        let headers = [
+            (header::CONTENT_SECURITY_POLICY, STRICT),
+            (header::CONTENT_TYPE, HeaderValue::from_static(content_type)),
+            (header::CACHE_CONTROL, HeaderValue::from_static(caching)),
+            (header::REFERRER_POLICY, HeaderValue::from_static("no-referrer")),
+            (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+        ];
+        let mut held = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
+        Ok(match held.any(|tags| tags.contains(&etag)) {
+            true => (StatusCode::NOT_MODIFIED, headers, [(header::ETAG, etag)]).into_response(),
+            false => (headers, [(header::ETAG, etag)], file.data).into_response(),
+        })
+    }
 }
 
 fn content_type(name: &str) -> Option<&'static str> {
@@ -83,6 +65,6 @@ fn content_type(name: &str) -> Option<&'static str> {
     })
 }
 
-fn no_such_file() -> ApiError {
+pub(crate) fn no_such_file() -> ApiError {
     ApiError::new(StatusCode::NOT_FOUND, "there is no such file")
 }

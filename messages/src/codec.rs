@@ -1,10 +1,9 @@
 //! Jobs as bytes. We write MessagePack maps, and read those or JSON, told apart by the first byte.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Job, time};
+use crate::Job;
 
 /// The content type of what [`encode`] writes.
 pub const CONTENT_TYPE: &str = "application/msgpack";
@@ -110,16 +109,9 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-pub(crate) fn lenient_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
-    let text = match Value::deserialize(deserializer)? {
-        Value::String(text) => text,
-        other => other.to_string(),
-    };
-    time::parse_absolute(&text, None).map_err(D::Error::custom)
-}
-
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
     use proptest::{prelude::*, test_runner::RngSeed};
     use serde_json::json;
 

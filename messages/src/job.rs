@@ -79,7 +79,7 @@ pub struct CollectSlot {
     /// Which series.
     pub series: SeriesName,
     /// Any time inside the slot.
-    #[serde(deserialize_with = "crate::codec::lenient_time")]
+    #[serde(deserialize_with = "lenient_time")]
     pub slot: Timestamp,
     /// The slot width that the publisher assumed. A worker that has another does not guess.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -181,4 +181,12 @@ impl ResolveLink {
     pub fn new(tenant: TenantId, link: Uuid) -> Self {
         Self { tenant, link }
     }
+}
+
+fn lenient_time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    let text = match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    crate::time::parse_absolute(&text, None).map_err(serde::de::Error::custom)
 }

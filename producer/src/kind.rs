@@ -28,12 +28,12 @@ pub trait Kind: Send + Sync {
         None
     }
 
-    /// The last chance to refuse a whole file, given the series that its jobs name.
-    async fn check_series(
+    /// The last chance to refuse a whole file, given the subjects that its jobs name.
+    async fn check_subjects(
         &self,
         store: &Store,
         config: &Config,
-        named: &BTreeSet<(TenantId, SeriesName)>,
+        named: &BTreeSet<(TenantId, String)>,
     ) -> Result<()> {
         Ok(())
     }
@@ -99,7 +99,8 @@ pub trait Kind: Send + Sync {
 pub struct Routed {
     pub queue: Queue,
     pub body: Vec<u8>,
-    pub series: Option<SeriesName>,
+    /// What it is about, if the kind wants that in [`Kind::check_subjects`].
+    pub subject: Option<String>,
 }
 
 /// What a kind says about one of its lanes.

@@ -13,6 +13,7 @@ pub mod job_file;
 mod kind;
 pub mod lanes;
 pub mod purge;
+pub mod request;
 pub mod scheduler;
 pub mod status;
 mod term;
@@ -20,6 +21,6 @@ pub mod trace;
 
 pub use error::{Error, Result};
 pub use estimate::Estimate;
-pub use job_file::TRACED_UP_TO;
+
 pub use kind::{Health, Kind, Kinds, Purge, Routed};
 pub use term::Term;

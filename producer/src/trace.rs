@@ -1,6 +1,7 @@
 //! One correlation ID's timeline.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use paceline_messages::{CorrelationId, TenantId, correlation::Format};
 use paceline_service::Fleet;
 use paceline_store::journal::Entry;
@@ -14,9 +15,22 @@ const LONGEST: usize = 2000;
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Timeline {
     /// Oldest first.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<JournalEntry>,
     /// Whether there are more entries than are listed.
     pub truncated: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct JournalEntry {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// One word: `request`, `published`, `wait`, `retry`, `dead`, `replay`, `discard`, `abandoned` or `done`.
+    pub event: String,
+    #[schema(value_type = Option<String>)]
+    pub tenant: Option<TenantId>,
+    /// What it happened to, such as a series and slot.
+    pub subject: String,
+    pub detail: String,
 }
 
 pub async fn timeline(
@@ -39,5 +53,7 @@ pub async fn timeline(
         let found: Vec<_> = stream::iter(searches).buffered(16).try_concat().await?;
         entries.splice(..0, found);
     }
-    Ok(Timeline { entries, truncated })
+    let shown =
+        |Entry { at, event, tenant, subject, detail }| JournalEntry { at, event, tenant, subject, detail };
+    Ok(Timeline { entries: entries.into_iter().map(shown).collect(), truncated })
 }

@@ -1,15 +1,12 @@
 //! What a handler may ask of the runtime while it does one job.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use paceline_broker::SharedBroker;
+
 use paceline_env::Env;
 use paceline_messages::{Headers, Priority, Reason};
-use paceline_service::Fleet;
+
 use paceline_store::Store;
 use parking_lot::Mutex;
 
@@ -49,7 +46,7 @@ impl Context {
     pub(super) fn new(intake: Arc<Intake>, headers: &Headers) -> Self {
         let first_known = headers.published_at.or(headers.first_seen_at);
         Self {
-            requested_at: first_known.unwrap_or_else(|| intake.lane.runtime.fleet.store.now()),
+            requested_at: first_known.unwrap_or_else(|| intake.lane.fleet.store.now()),
             intake,
             published_at: headers.published_at,
             attempts: headers.attempts,
@@ -58,23 +55,16 @@ impl Context {
     }
 
     pub fn env(&self) -> &Env {
-        &self.fleet().env
+        &self.intake.store.env
     }
 
+    /// Its requests count against the share of the job's queue.
     pub fn store(&self) -> &Store {
-        &self.fleet().store
-    }
-
-    pub fn broker(&self) -> &SharedBroker {
-        &self.fleet().broker
-    }
-
-    fn fleet(&self) -> &Fleet {
-        &self.intake.lane.runtime.fleet
+        &self.intake.store
     }
 
     pub fn now(&self) -> Timestamp {
-        self.fleet().store.now()
+        self.env().now()
     }
 
     pub fn priority(&self) -> Priority {
@@ -98,7 +88,7 @@ impl Context {
         if calls.subject.as_ref().is_some_and(|(_, is_probe)| *is_probe) {
             return Ok(());
         }
-        if let Some(set_aside) = self.intake.lane.set_aside.as_ref().filter(|_| !calls.probes_set_aside) {
+        if let Some(set_aside) = self.intake.set_aside.as_ref().filter(|_| !calls.probes_set_aside) {
             match set_aside.admit(subject, self.now()) {
                 Admission::Call => {}
                 Admission::Probe => calls.probes_set_aside = true,
@@ -133,15 +123,13 @@ impl Context {
         grants.drain(..).for_each(|grant| lane.pacer.accepted(grant));
 
         while grants.len() < count {
-            let grant = self.parked(async {
-                tokio::select! {
-                    biased;
-                    () = lane.stop.cancelled() => Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane")),
-                    outcome = lane.until_paused() => Err(outcome),
-                    grant = lane.pacer.acquire(&self.intake.queue, self.priority()) => grant,
-                }
-            });
-            grants.push(grant.await?);
+            let _waiting = self.intake.share.waiting.enter();
+            grants.push(tokio::select! {
+                biased;
+                () = lane.stop.cancelled() => Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane")),
+                outcome = lane.until_paused() => Err(outcome),
+                grant = lane.pacer.acquire(&self.intake.queue, self.priority()) => grant,
+            }?);
         }
         // The circuit may have opened during the wait.
         self.admit(subject)?;
@@ -155,7 +143,7 @@ impl Context {
     pub fn throttled(&self, retry_after: Option<Duration>) -> Outcome {
         let (lane, mut calls) = (&self.intake.lane, self.calls.lock());
         if let (Some(set_aside), Some((subject, _)), Some(grant)) =
-            (&lane.set_aside, calls.subject.clone(), calls.latest.last())
+            (&self.intake.set_aside, calls.subject.clone(), calls.latest.last())
         {
             let (at, episode, last_served) = (self.now(), grant.episode, lane.pacer.last_served());
             if let Some(wait) = set_aside.refused(&subject, Refusal { at, retry_after, episode, last_served })
@@ -196,14 +184,6 @@ impl Context {
         !self.calls.lock().latest.is_empty()
     }
 
-    /// Runs a store request in its turn, so that a flooded queue cannot crowd others out of the store.
-    pub async fn in_turn<T, E>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-        let (of_queue, of_process) = (&self.intake.store_turns, &self.intake.lane.runtime.store_turns);
-        let (turn, _shared) =
-            self.parked(async { (of_queue.take().await, of_process.acquire().await) }).await;
-        request.await.inspect(|_| turn.answered())
-    }
-
     /// The outcome for a job that names something this replica does not know, but another might.
     pub fn unknown(&self, reason: Reason, detail: impl ToString) -> Outcome {
         match self.published_at.map(|time| self.now().duration_since(time).unsigned_abs()) {
@@ -214,18 +194,6 @@ impl Context {
             ),
             _ => Outcome::dead(reason, detail),
         }
-    }
-
-    async fn parked<T>(&self, wait: impl Future<Output = T>) -> T {
-        struct Unpark<'a>(&'a Intake);
-        impl Drop for Unpark<'_> {
-            fn drop(&mut self) {
-                self.0.parked.fetch_sub(1, Ordering::Relaxed);
-            }
-        }
-        self.intake.parked.fetch_add(1, Ordering::Relaxed);
-        let _unpark = Unpark(&self.intake);
-        wait.await
     }
 
     /// Tells the circuit and the budget what the job found. In an outage, a retry becomes a wait.
@@ -249,7 +217,7 @@ impl Context {
         };
         for grant in latest.into_iter().filter(|_| matches!(evidence, Evidence::Up)) {
             lane.pacer.accepted(grant);
-            lane.set_aside.iter().for_each(|set_aside| set_aside.served(&subject, grant.episode));
+            self.intake.set_aside.iter().for_each(|set_aside| set_aside.served(&subject, grant.episode));
         }
         match (was_open, wait) {
             (false, Some(_)) => {
@@ -258,7 +226,7 @@ impl Context {
             (true, None) => {
                 tracing::info!(subject, "circuit closed");
                 // Other replicas would find out by probing, but there may be no job left for them to probe with.
-                let _ = self.fleet().broker.broadcast(&(self.intake.recovery_topic() + &subject)).await;
+                let _ = lane.fleet.broker.broadcast(&(self.intake.recovery_topic() + &subject)).await;
             }
             _ => {}
         }

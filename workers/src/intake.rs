@@ -1,180 +1,69 @@
-//! Consumes one queue, as far as its lane can make use of the jobs.
-//!
-//! A lane that is paused or failing stops consuming. Its backlog then stays in its own queue, where it
-//! costs nothing and delays nobody.
+//! What the jobs of one queue share in one process.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::sync::Arc;
 
-use paceline_broker::{Delivery, Hint, Subscription};
+use jiff::Timestamp;
 use paceline_messages::{Priority, Queue};
+use paceline_store::{QueueShare, Store, Traffic, processes::OpenCircuit};
 use parking_lot::Mutex;
-use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc},
-    task::JoinSet,
-    time::MissedTickBehavior,
-};
 
 use crate::{
-    Handler, LaneSpec,
     circuit::{Circuits, Flow},
-    job,
     lane::Lane,
-    store_turns::StoreTurns,
+    set_aside::SetAside,
     tally::Tally,
-    trial,
-    window::{Load, Resize, Window},
+    window::Load,
 };
 
-/// What the jobs of one queue share.
 pub struct Intake {
     pub lane: Arc<Lane>,
     pub queue: Queue,
     pub priority: Priority,
     /// Each queue has its own, so that history which the upstream cannot serve does not stop live work.
     pub circuits: Mutex<Circuits>,
-    pub store_turns: StoreTurns,
-    /// Jobs that are waiting for a permit or a turn at the store.
-    pub parked: AtomicUsize,
+    /// The lane's. `None` if nothing else draws on the budget, so that a throttled subject has no others to hold up.
+    pub set_aside: Option<Arc<SetAside>>,
+    /// Its requests count against `share`, so that a flooded queue cannot crowd others out of the store.
+    pub store: Store,
+    pub share: Arc<QueueShare>,
     pub tally: Mutex<Tally>,
 }
 
 impl Intake {
+    pub fn new(lane: Arc<Lane>, queue: Queue, subjects: usize, set_aside: Option<Arc<SetAside>>) -> Self {
+        let share = Arc::<QueueShare>::default();
+        Self {
+            priority: if let Queue::Work { priority, .. } = queue { priority } else { Priority::Live },
+            circuits: Mutex::new(Circuits::new(subjects)),
+            store: lane.fleet.store.with_traffic(Traffic::Jobs(share.clone())),
+            tally: Mutex::new(Tally::new(lane.pacer.budget().name.clone())),
+            lane,
+            queue,
+            set_aside,
+            share,
+        }
+    }
+
     /// The topic, less the subject, of the hint that a probe has succeeded on some replica.
     pub fn recovery_topic(&self) -> String {
         format!("healed {} ", self.queue)
     }
 
-    fn flow(&self) -> Flow {
+    pub fn flow(&self) -> Flow {
         if self.lane.is_paused() || !self.lane.pacer.is_open() {
             return Flow::Stopped;
         }
-        self.circuits.lock().flow(self.lane.runtime.fleet.store.now())
+        self.circuits.lock().flow(self.store.now())
     }
 
-    fn load(&self, held: usize) -> Load {
-        Load { held, parked: self.parked.load(Ordering::Relaxed), batch: self.lane.pacer.batch() }
-    }
-}
-
-pub async fn run<H: Handler>(lane: Arc<Lane>, spec: Arc<LaneSpec<H>>, queue: Queue) {
-    let priority = if let Queue::Work { priority, .. } = queue { priority } else { Priority::Live };
-    let intake = Arc::new(Intake {
-        lane: lane.clone(),
-        queue,
-        priority,
-        circuits: Mutex::new(Circuits::new(spec.subjects)),
-        store_turns: StoreTurns::default(),
-        parked: AtomicUsize::new(0),
-        tally: Mutex::new(Tally::new(spec.budget.name.clone())),
-    });
-    lane.runtime.intakes.lock().push(Arc::downgrade(&intake));
-
-    let trial = async {
-        if priority == Priority::Live {
-            lane.stop.run_until_cancelled(trial::run(&intake, &spec)).await;
-        }
-    };
-    tokio::join!(consume(&intake, &spec), trial);
-}
-
-async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
-    let lane = &intake.lane;
-    let (sink, mut deliveries) = mpsc::unbounded_channel();
-    let mut consumers = Consumers::new(intake.clone(), sink, Window::new(spec.budget.rate));
-    let mut jobs = JoinSet::new();
-    let (mut record, mut gate) = (lane.record.subscribe(), lane.pacer.gate());
-    let (mut hints, recovered) = (lane.runtime.fleet.broker.hints(), intake.recovery_topic());
-    let mut ticks = tokio::time::interval(Duration::from_secs(1));
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        consumers.set_flow(intake.flow());
-        intake.tally.lock().held = jobs.len();
-        tokio::select! {
-            Some(delivery) = deliveries.recv() => {
-                lane.busy.store(true, Ordering::Relaxed);
-                jobs.spawn(lane.runtime.fleet.env.bind(job::run(intake.clone(), spec.clone(), delivery)));
-                consumers.window.on_delivery(jobs.len());
-            }
-            Some(succeeded) = jobs.join_next() => {
-                if succeeded.unwrap_or(false) {
-                    consumers.resize(|window| window.on_success(intake.load(jobs.len())));
-                }
-            }
-            _ = ticks.tick() => consumers.resize(|window| window.on_second(intake.load(jobs.len()))),
-            Ok(Hint::Changed(topic)) = hints.recv() => {
-                if let Some(subject) = topic.strip_prefix(&recovered) {
-                    intake.circuits.lock().close(subject);
-                }
-            }
-            _ = record.changed() => {}
-            _ = gate.changed() => {}
-            () = lane.stop.cancelled() => break,
-        }
+    pub fn load(&self, held: usize) -> Load {
+        Load { held, parked: self.share.waiting.get(), batch: self.lane.pacer.batch() }
     }
 
-    // Even the last few deliveries to arrive are settled, since the broker counts each return against its job.
-    drop(consumers);
-    while let Some(delivery) = deliveries.recv().await {
-        jobs.spawn(lane.runtime.fleet.env.bind(job::run(intake.clone(), spec.clone(), delivery)));
-    }
-    while jobs.join_next().await.is_some() {}
-}
-
-/// AMQP fixes a consumer's prefetch when it starts. So the window is a stack of consumers: doubling
-/// it adds one, and halving it cancels the newest.
-struct Consumers {
-    intake: Arc<Intake>,
-    sink: mpsc::UnboundedSender<Delivery>,
-    flow: Flow,
-    window: Window,
-    stack: Vec<(Subscription, Option<OwnedSemaphorePermit>)>,
-}
-
-impl Consumers {
-    fn new(intake: Arc<Intake>, sink: mpsc::UnboundedSender<Delivery>, window: Window) -> Self {
-        Self { intake, sink, flow: Flow::Stopped, window, stack: Vec::new() }
-    }
-
-    fn set_flow(&mut self, flow: Flow) {
-        if std::mem::replace(&mut self.flow, flow) == flow {
-            return;
-        }
-        self.stack.clear();
-        self.window.reset();
-        match flow {
-            Flow::Stopped => {}
-            Flow::Probing => self.push(1, None),
-            Flow::Running => self.push(self.window.size(), None),
-        }
-    }
-
-    fn resize(&mut self, decide: impl FnOnce(&mut Window) -> Option<Resize>) {
-        match decide(&mut self.window).filter(|_| self.flow == Flow::Running) {
-            Some(Resize::Double) => {
-                let more = self.window.size();
-                if let Ok(share) =
-                    self.intake.lane.runtime.prefetch.clone().try_acquire_many_owned(more.into())
-                {
-                    self.push(more, Some(share));
-                    self.window.apply(Resize::Double);
-                }
-            }
-            Some(Resize::Halve) => {
-                self.stack.pop();
-                self.window.apply(Resize::Halve);
-            }
-            None => {}
-        }
-    }
-
-    fn push(&mut self, prefetch: u16, share: Option<OwnedSemaphorePermit>) {
-        let broker = &self.intake.lane.runtime.fleet.broker;
-        self.stack.push((broker.consume(&self.intake.queue, prefetch, self.sink.clone()), share));
+    pub fn open_circuits(&self, now: Timestamp) -> Vec<OpenCircuit> {
+        let set_aside = self.set_aside.iter().filter(|_| self.priority == Priority::Live);
+        let mut open = self.circuits.lock().report(&self.queue, now);
+        open.extend(set_aside.flat_map(|set_aside| set_aside.report(&self.queue, now)));
+        open
     }
 }

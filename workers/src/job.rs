@@ -8,7 +8,7 @@ use paceline_messages::{
     Headers, Priority, Reason,
     codec::{self, DecodeError},
 };
-use paceline_telemetry::{Span, SpanKind};
+use paceline_telemetry::context::continue_trace;
 use tracing::Instrument;
 
 use crate::{Context, Handler, Job, LaneSpec, Outcome, intake::Intake, settle::settle};
@@ -19,7 +19,15 @@ pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delive
     let job = delivery.message.decode(H::Job::decode);
     let offered = headers.correlation_id.clone().or_else(|| codec::correlation_id(body));
     let subject = job.as_ref().map_or_else(|_| "unreadable job".into(), ToString::to_string);
-    let span = tracing::info_span!("job", tenant = %spec.tenant, lane = %spec.lane, job = subject);
+    let span = tracing::info_span!(
+        "job",
+        tenant = %spec.tenant,
+        lane = %spec.lane,
+        job = subject,
+        otel.name = %format_args!("process {}", spec.lane),
+        otel.kind = "consumer",
+        messaging.destination.name = %intake.queue,
+    );
 
     let work = async {
         let context = Context::new(intake.clone(), &headers);
@@ -40,12 +48,8 @@ pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delive
         succeeded
     };
     let traceparent = headers.traceparent.as_deref();
-    let traced = Span::entry(SpanKind::Consumer, format_args!("process {}", spec.lane), traceparent)
-        .with("messaging.destination.name", &intake.queue)
-        .with("tenant", &spec.tenant)
-        .with("job", &subject);
-    let work = intake.lane.runtime.fleet.env.enter(offered.as_deref(), traceparent, work);
-    traced.around(work).instrument(span).await
+    continue_trace(&span, traceparent);
+    intake.lane.fleet.env.enter(offered.as_deref(), traceparent, work).instrument(span).await
 }
 
 /// Runs a handler so that neither a panic nor a hang can keep its delivery from being settled.

@@ -4,7 +4,7 @@
 //! ```text
 //! lane         one for each tenant and upstream; follows the operator's pause
 //! ├ set_aside  follows which subjects wait by themselves because they alone are throttled
-//! └ intake     one for each of its queues; decides how much to prefetch (window) and whether at all (circuit)
+//! └ consumer   one for each of its queues; decides how much to prefetch (window) and whether at all (circuit)
 //!   ├ trial    tries new credentials at once
 //!   └ job      one for each delivery: decode, handle, settle
 //!     └ context ─▶ pacing   a permit from the fleet-wide budget before each upstream call
@@ -13,6 +13,7 @@
 //! This crate is internal. Its API may change in any release.
 
 mod circuit;
+mod consumer;
 mod context;
 mod handler;
 mod intake;
@@ -26,7 +27,7 @@ pub mod retry;
 mod runtime;
 mod set_aside;
 mod settle;
-mod store_turns;
+
 mod tally;
 mod trial;
 mod window;

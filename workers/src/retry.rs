@@ -17,7 +17,12 @@ pub fn backoff(failures: u32, chance: f64) -> Duration {
 
 /// How long a job waits after its `failures`-th failed attempt, or `None` if that was its last.
 pub fn delay(failures: u32, max_attempts: u32, chance: f64) -> Option<Duration> {
-    with_last_attempt_held_back(backoff(failures, chance), failures, max_attempts)
+    let delay = backoff(failures, chance);
+    match max_attempts.saturating_sub(failures) {
+        0 => None,
+        1 => Some(delay.max(BEFORE_LAST_ATTEMPT)),
+        _ => Some(delay),
+    }
 }
 
 /// The longest that a job can go on failing before it is dead, not counting time spent in its queue.
@@ -26,14 +31,6 @@ pub fn horizon(max_attempts: u32, timeout: Duration) -> Duration {
     (1..=max_attempts.min(100))
         .map(|failures| timeout + longest(failures).map(delay_for).unwrap_or_default())
         .sum()
-}
-
-fn with_last_attempt_held_back(delay: Duration, failures: u32, max_attempts: u32) -> Option<Duration> {
-    match max_attempts.saturating_sub(failures) {
-        0 => None,
-        1 => Some(delay.max(BEFORE_LAST_ATTEMPT)),
-        _ => Some(delay),
-    }
 }
 
 fn nth(failures: u32) -> Duration {

@@ -5,23 +5,23 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use futures::future::{OptionFuture, join, join_all};
 use paceline_config::{Config, ConfigError, Tenant};
 use paceline_messages::{Priority, TenantId};
 use paceline_service::{Fleet, Service, heartbeat, open_files_limit, supervise};
-use paceline_store::processes::{Problem, Report};
-use paceline_telemetry as telemetry;
+use paceline_store::{
+    Traffic,
+    processes::{Problem, Report},
+};
+use paceline_telemetry::limiter;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
 
-use crate::{Handler, LaneSpec, intake::Intake, lane, pacing::Pacers};
+use crate::{Handler, LaneSpec, consumer, intake::Intake, lane::Lane, pacing::Pacers, set_aside::SetAside};
 
 /// The prefetch that all lanes of a process may add up to, beyond the little that each always has.
 const SHARED_PREFETCH: usize = 4096;
-/// How many lanes may be reading their records at once. A thousand that all start together would time out,
-/// and then all try again together.
-const UPKEEP_TURNS: usize = 32;
-/// How many store requests the jobs of all lanes may have in flight, for the same reason.
-const STORE_TURNS: usize = 128;
 
 /// Which tenants a worker serves.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -41,13 +41,11 @@ impl Pool {
 }
 
 /// What the lanes of one process share.
-pub(crate) struct Runtime {
-    pub fleet: Fleet,
-    pub pacers: Pacers,
-    pub prefetch: Arc<Semaphore>,
-    pub upkeep: Arc<Semaphore>,
-    pub store_turns: Semaphore,
-    pub intakes: Mutex<Vec<Weak<Intake>>>,
+struct Runtime {
+    fleet: Fleet,
+    pacers: Pacers,
+    prefetch: Arc<Semaphore>,
+    intakes: Mutex<Vec<Weak<Intake>>>,
     problems: Mutex<BTreeSet<Problem>>,
 }
 
@@ -59,11 +57,10 @@ pub async fn run<H: Handler>(
     pool: Pool,
     lanes_of: impl Fn(&Arc<Tenant>) -> Vec<Result<LaneSpec<H>, ConfigError>>,
 ) {
-    let upkeep = Arc::new(Semaphore::new(UPKEEP_TURNS));
+    // Adding nothing makes the series exist, so that its first rise is seen as one.
+    limiter::refusals("prefetch").increment(0);
     let runtime = Arc::new(Runtime {
-        pacers: Pacers::new(fleet.clone(), upkeep.clone()),
-        upkeep,
-        store_turns: Semaphore::new(STORE_TURNS),
+        pacers: Pacers::default(),
         fleet,
         // Each job in flight may hold a socket.
         prefetch: Arc::new(Semaphore::new(SHARED_PREFETCH.min((open_files_limit() / 2) as usize))),
@@ -88,8 +85,8 @@ pub async fn run<H: Handler>(
                 }
             }
         }
-        let strangers = pool.only.iter().filter(|tenant| !config.tenants.contains_key(*tenant));
-        problems.extend(strangers.map(|tenant| Problem {
+        let unknown = pool.only.iter().filter(|tenant| !config.tenants.contains_key(*tenant));
+        problems.extend(unknown.map(|tenant| Problem {
             tenant: None,
             message: format!("--tenant {tenant} is not in the config"),
         }));
@@ -98,15 +95,45 @@ pub async fn run<H: Handler>(
     };
     let serve_lane = {
         let runtime = runtime.clone();
-        move |_, spec, stop| lane::run(runtime.clone(), spec, stop)
+        move |_, spec, stop| runtime.clone().serve(spec, stop)
     };
     // Flag problems before the first beat, so that they are in it.
     wanted(&service.config.current());
-    let heartbeat = heartbeat(&runtime.fleet.store, name, &service, || runtime.report()).await;
+    let heartbeat =
+        heartbeat(&runtime.fleet.store, name, &service, || runtime.report(service.health.serves_metrics()))
+            .await;
     tokio::join!(heartbeat, supervise::follow(&runtime.fleet, service.shutdown.clone(), wanted, serve_lane));
 }
 
 impl Runtime {
+    /// Serves one lane until `stop`, and then until the jobs that it holds are settled.
+    async fn serve<H: Handler>(self: Arc<Self>, spec: Arc<LaneSpec<H>>, stop: CancellationToken) {
+        let lane = Arc::new(Lane {
+            fleet: self.fleet.clone(),
+            upkeep: self.fleet.store.with_traffic(Traffic::Upkeep),
+            prefetch: self.prefetch.clone(),
+            tenant: spec.tenant.clone(),
+            name: spec.lane.clone(),
+            max_attempts: spec.max_attempts,
+            pacer: self.pacers.get(&self.fleet, &spec.tenant, &spec.budget),
+            record: watch::Sender::new(None),
+            succeeded: Default::default(),
+            busy: false.into(),
+            stop,
+        });
+        let set_aside = (spec.subjects > 1 || spec.budget.is_shared()).then(Arc::<SetAside>::default);
+        let consumers = lane.name.queues(&lane.tenant).into_iter().map(|queue| {
+            let intake = Arc::new(Intake::new(lane.clone(), queue, spec.subjects, set_aside.clone()));
+            self.intakes.lock().push(Arc::downgrade(&intake));
+            consumer::run(intake, spec.clone())
+        });
+        let refusals = OptionFuture::from(set_aside.as_ref().map(|set_aside| set_aside.follow(&lane)));
+        tokio::join!(
+            join_all(consumers),
+            lane.stop.run_until_cancelled(join(lane.follow_record(), refusals))
+        );
+    }
+
     fn flag(&self, problems: BTreeSet<Problem>) {
         let mut known = self.problems.lock();
         for problem in problems.difference(&known) {
@@ -119,21 +146,16 @@ impl Runtime {
         *known = problems;
     }
 
-    fn report(&self) -> Report {
+    fn report(&self, with_loads: bool) -> Report {
         let now = self.fleet.store.now();
         let mut intakes = self.intakes.lock();
         intakes.retain(|intake| intake.strong_count() > 0);
-        let open = |intake: Arc<Intake>| {
-            let set_aside = intake.lane.set_aside.iter().filter(|_| intake.priority == Priority::Live);
-            let mut open = intake.circuits.lock().report(&intake.queue, now);
-            open.extend(set_aside.flat_map(|set_aside| set_aside.report(&intake.queue, now)));
-            open
-        };
+        let open = |intake: Arc<Intake>| intake.open_circuits(now);
         let load = |intake: Arc<Intake>| intake.tally.lock().report(&intake.queue);
         let loads = intakes.iter().filter_map(Weak::upgrade).filter_map(load);
         Report {
             // Only gauges use these, and they make the record cost more to write.
-            loads: loads.filter(|_| telemetry::metrics_are_on()).collect(),
+            loads: loads.filter(|_| with_loads).collect(),
             problems: self.problems.lock().iter().cloned().collect(),
             circuits: intakes.iter().filter_map(Weak::upgrade).flat_map(open).collect(),
         }

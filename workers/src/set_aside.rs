@@ -102,8 +102,7 @@ impl SetAside {
 
     /// Keeps this replica's copy and the stored record in step. Runs until it is dropped.
     pub async fn follow(&self, lane: &Lane) {
-        let (mut hints, topic) =
-            (lane.runtime.fleet.broker.hints(), refusals::topic(&lane.tenant, &lane.name));
+        let (mut hints, topic) = (lane.fleet.broker.hints(), refusals::topic(&lane.tenant, &lane.name));
         loop {
             // The heartbeat reports a store that is down, so it is enough here to try again.
             if Box::pin(self.synchronize(lane, &topic)).await.is_err() {
@@ -124,12 +123,12 @@ impl SetAside {
     }
 
     async fn synchronize(&self, lane: &Lane, topic: &str) -> Result<(), StoreError> {
-        let fleet = &lane.runtime.fleet;
+        let fleet = &lane.fleet;
         let changes = self.state.lock().unsaved.clone();
         let apply_all = |record: &mut Refusals| changes.iter().for_each(|change| apply(record, change));
-        let permit = lane.runtime.upkeep.acquire().await;
-        let (before, after) = refusals::revise(&fleet.store, &lane.tenant, &lane.name, apply_all).await?;
-        drop(permit);
+
+        let (before, after) = refusals::revise(&lane.upkeep, &lane.tenant, &lane.name, apply_all).await?;
+
         {
             let State { view, unsaved } = &mut *self.state.lock();
             unsaved.drain(..changes.len());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use paceline_broker::{Delivery, Message, delay_for};
 use paceline_messages::{Headers, Queue, correlation};
-use paceline_telemetry::{Span, context};
+use paceline_telemetry::context::{self, SpanExt};
 
 use crate::{JobError, Outcome, intake::Intake, retry};
 
@@ -22,13 +22,13 @@ pub async fn settle(
 ) {
     let lane = &intake.lane;
     let received = &delivery.message.headers;
-    let journal =
-        |event, detail: &str| lane.runtime.fleet.journal.record(event, Some(&lane.tenant), subject, detail);
+    let journal = |event, detail: &str| lane.fleet.journal.record(event, Some(&lane.tenant), subject, detail);
     let count = |outcome: &'static str, reason: &'static str| {
         metrics::counter!("paceline_jobs_total", "tenant" => lane.tenant.to_string(), "lane" => lane.name.to_string(), "outcome" => outcome, "reason" => reason).increment(1);
-        let span = Span::current().with("outcome", outcome);
+        let span = tracing::Span::current();
+        span.set_attribute("outcome", outcome);
         if matches!(outcome, "retry" | "dead") {
-            span.fail(reason);
+            context::fail(&span, reason);
         }
     };
     let by_hand = received.published_at.is_none() && !received.traced;
@@ -47,12 +47,10 @@ pub async fn settle(
             return acknowledge(delivery).await;
         }
         Outcome::Wait(cause, delay) => ("wait", cause, Some(delay_for(delay))),
-        Outcome::Retry(cause) => {
-            match retry::delay(attempts, lane.max_attempts, lane.runtime.fleet.env.fraction()) {
-                Some(delay) => ("retry", cause, Some(delay_for(delay))),
-                None => ("dead", cause, None),
-            }
-        }
+        Outcome::Retry(cause) => match retry::delay(attempts, lane.max_attempts, lane.fleet.env.fraction()) {
+            Some(delay) => ("retry", cause, Some(delay_for(delay))),
+            None => ("dead", cause, None),
+        },
         Outcome::Dead(cause) => ("dead", cause, None),
     };
 
@@ -98,7 +96,7 @@ fn follow_up_headers(received: &Headers, attempts: u32, cause: JobError, died_in
 /// Sends the job to a delay queue, or with no delay to the dead queue. It gives up at once when the
 /// connection is gone, since the broker has then taken the delivery back.
 async fn republish(intake: &Intake, message: &Message, delay: Option<Duration>) -> bool {
-    let broker = &intake.lane.runtime.fleet.broker;
+    let broker = &intake.lane.fleet.broker;
     let deadline = tokio::time::Instant::now() + REPUBLISH_FOR;
     loop {
         let sent = match delay {

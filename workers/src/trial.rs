@@ -16,7 +16,7 @@ use crate::{Context, Handler, LaneSpec, Outcome, intake::Intake, job};
 const SAME_RELOAD: Duration = Duration::from_secs(5);
 
 pub async fn run<H: Handler>(intake: &Arc<Intake>, spec: &LaneSpec<H>) {
-    let started = intake.lane.runtime.fleet.store.now();
+    let started = intake.lane.fleet.store.now();
     let mut trials = Trials { intake, spec, started, is_first: true };
     // The heartbeat reports a store that is down, so it is enough here to try again.
     while !matches!(Box::pin(trials.step()).await, Ok(false)) {
@@ -35,10 +35,9 @@ impl<H: Handler> Trials<'_, H> {
     /// Returns whether there may be more to do.
     async fn step(&mut self) -> Result<bool, StoreError> {
         let lane = &self.intake.lane;
-        let store = &lane.runtime.fleet.store;
+        let store = &lane.upkeep;
         let known = lane.until_running().await.trial;
         let replace = async |old: Option<&Trial>, new: Option<&Trial>| {
-            let _permit = lane.runtime.upkeep.acquire().await;
             let (applied, record) = store.replace_trial(&lane.tenant, &lane.name, old, new).await?;
             lane.record.send_modify(|view| view.iter_mut().for_each(|it| it.trial.clone_from(&record.trial)));
             Ok::<_, StoreError>(applied)

@@ -4,6 +4,7 @@
 //! successes grow it, so an upstream that hangs does not get more connections.
 
 use paceline_config::Rate;
+use paceline_telemetry::limiter;
 
 const SMALLEST: u16 = 8;
 const LARGEST: u16 = 512;
@@ -55,7 +56,11 @@ impl Window {
         let size = usize::from(self.size);
         let was_full = self.peak * 4 >= size * 3 && self.successes * 2 >= size;
         let is_working = load.parked <= load.batch + size / 4;
-        (was_full && is_working && self.size * 2 <= LARGEST).then_some(Resize::Double)
+        if was_full && is_working && self.size * 2 > LARGEST {
+            limiter::refusals("window").increment(1);
+            return None;
+        }
+        (was_full && is_working).then_some(Resize::Double)
     }
 
     pub fn on_second(&mut self, load: Load) -> Option<Resize> {

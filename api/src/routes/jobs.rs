@@ -2,6 +2,7 @@
 
 use axum::{Extension, body::Body, extract::State, http::StatusCode};
 use paceline_producer::job_file::{self, Published};
+use paceline_telemetry::limiter;
 use serde::Deserialize;
 use tokio::time::timeout_at;
 use utoipa::{IntoParams, ToSchema};
@@ -47,7 +48,8 @@ async fn post_jobs(
     // Only an operator gets to make us read a body of that size.
     caller.require_operator()?;
     let upload = Upload::new(body, LARGEST_FILE)?;
-    let memory = app.capacity.job_file_bytes.acquire_many(upload.most_bytes as u32);
+    let memory =
+        limiter::wait("api_job_files", app.capacity.job_file_bytes.acquire_many(upload.most_bytes as u32));
     let _memory = timeout_at(deadline, memory).await.map_err(|_| {
         ApiError::busy(StatusCode::SERVICE_UNAVAILABLE, "the API is busy with other job files")
     })?;

@@ -1,8 +1,10 @@
 //! Every route, and the OpenAPI description that is derived from them.
 
+mod admit;
 mod dead;
 mod fleet;
 mod jobs;
+mod pages;
 mod tenants;
 
 use axum::{Router, http::StatusCode, middleware, routing::get};
@@ -16,9 +18,8 @@ use utoipa::{
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
-    App, Mounted, admission,
+    App, Mounted,
     error::{ApiError, ErrorBody},
-    pages,
 };
 
 #[derive(OpenApi)]
@@ -37,7 +38,7 @@ pub fn all(app: &App, kinds: Vec<Mounted>) -> Router<App> {
         .into_iter()
         .chain(with_token)
         .fold(OpenApiRouter::with_openapi(Description::openapi()), OpenApiRouter::merge)
-        .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit));
+        .route_layer(middleware::from_fn_with_state(app.clone(), admit::admit));
     let (router, mut description) =
         without_token.into_iter().fold(guarded, OpenApiRouter::merge).split_for_parts();
     describe_what_all_share(&mut description);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use paceline_http::CallError;
+use paceline_http::{CallError, Certificates};
 use reqwest::{IntoUrl, Method, RequestBuilder, Response};
 
 use crate::{Env, Transport};
@@ -11,7 +11,14 @@ use crate::{Env, Transport};
 #[derive(Clone)]
 pub struct Http {
     pub env: Env,
-    pub(crate) transport: Arc<dyn Transport>,
+    transport: Arc<dyn Transport>,
+}
+
+impl Env {
+    /// A client that trusts `extra` beside the system's certificates. Each has its own connections, so share it.
+    pub fn http(&self, extra: &Certificates) -> anyhow::Result<Http> {
+        Ok(Http { env: self.clone(), transport: self.0.host.http(extra)? })
+    }
 }
 
 impl Http {

@@ -16,7 +16,7 @@ use std::{fmt, future::poll_fn, sync::Arc, task::Poll, time::SystemTime};
 use jiff::Timestamp;
 use paceline_broker::SharedBroker;
 use paceline_config::{self as config, ConfigError};
-use paceline_http::Certificates;
+
 use paceline_messages::{
     CorrelationId, Headers,
     correlation::{self, Traceparent},
@@ -77,11 +77,6 @@ impl Env {
     /// A version 4 UUID. On a real machine it is fit to be a secret.
     pub fn uuid(&self) -> Uuid {
         uuid::Builder::from_random_bytes(self.random().to_le_bytes()).into_uuid()
-    }
-
-    /// A client that trusts `extra` beside the system's certificates. Each has its own connections, so share it.
-    pub fn http(&self, extra: &Certificates) -> anyhow::Result<Http> {
-        Ok(Http { env: self.clone(), transport: self.0.host.http(extra)? })
     }
 
     /// Starts connecting to the broker. `name` shows in its management page.

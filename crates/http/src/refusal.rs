@@ -41,6 +41,11 @@ impl Refusal {
                 .find_map(|(name, unit)| values(name).find_map(|value| wait::parse(value, unit, sent)));
             return Self::Throttled(told.or_else(|| quotas.iter().find_map(|quotas| quotas.wait(sent))));
         }
+        Self::of_status(status)
+    }
+
+    /// What a status means if the reply is not a throttle.
+    pub fn of_status(status: StatusCode) -> Self {
         match status.as_u16() {
             401 | 403 => Self::Denied,
             200..=299 | 408 | 500.. => Self::Transient,

@@ -9,4 +9,6 @@ pub mod supervise;
 
 pub use fleet::Fleet;
 pub use heartbeat::heartbeat;
-pub use lifecycle::{Service, ServiceArgs, bind, block_on, open_files_limit, run, until_signalled};
+pub use lifecycle::{Service, ServiceArgs, bind, block_on, run, until_signalled};
+
+pub use paceline_http::server::open_files_limit;

@@ -1,13 +1,12 @@
 //! How a process starts and stops: flags, logging, config, health endpoints, signals and exit status.
 
-use std::{
-    net::SocketAddr, num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::LazyLock, time::Duration,
-};
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use paceline_config::{self as config, ConfigError, Source, Watched};
 use paceline_env::Env;
-use paceline_telemetry::{self as telemetry, Health, LogFormat};
+use paceline_http::server::open_files_limit;
+use paceline_telemetry::{self as telemetry, Health, LogFormat, Traces};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -49,13 +48,13 @@ pub fn run(
     kinds: config::Kinds,
     serve: impl AsyncFnOnce(Fleet, Service) -> anyhow::Result<()>,
 ) -> ExitCode {
-    telemetry::init_logs(args.log_format, "info");
+    let traces = Traces::init_with_logs(name, args.log_format);
     let work = until_signalled(async |shutdown| {
         let config = config::watch(Source::from_flag(args.config), kinds)?;
         let env = Env::real();
-        let health = Health::default();
+        let mut health = Health::default();
         if let Some(address) = args.metrics_listen {
-            env.spawn(telemetry::serve(name, bind(address).await?, health.clone())?);
+            env.spawn(telemetry::serve(name, bind(address).await?, &mut health)?);
         }
         tracing::info!(service = name, version = env!("CARGO_PKG_VERSION"), "starting");
         let fleet = Fleet::connect(env, config.clone(), name).await?;
@@ -63,7 +62,7 @@ pub fn run(
         fleet.close().await;
         result
     });
-    let status = match block_on(Some(args.threads), telemetry::with_traces(name, work)) {
+    let status = match block_on(Some(args.threads), traces.around(work)) {
         Ok(()) => {
             tracing::info!("stopped");
             ExitCode::SUCCESS
@@ -75,18 +74,6 @@ pub fn run(
     };
     telemetry::flush_logs();
     status
-}
-
-/// How many files and sockets this process may have open. The first call raises the soft limit to the hard one,
-/// since containers start with 1,024, and Kubernetes has no setting for it.
-pub fn open_files_limit() -> u64 {
-    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
-        rlimit::increase_nofile_limit(u64::MAX).unwrap_or_else(|error| {
-            tracing::warn!(%error, "cannot raise the limit on open files; taking it to be 1024");
-            1024
-        })
-    });
-    *LIMIT
 }
 
 /// Runs a process's top-level future, and its tasks on so many threads, or else on one for each core.

@@ -16,13 +16,16 @@ use paceline_config as config;
 use paceline_env::Env;
 
 use crate::{
-    Result, StoreError, credentials::Chain, direct_put::DirectPut, observer::Observer, transport,
+    Result, StoreError,
+    credentials::Chain,
+    direct_put::DirectPut,
+    limiter::{Limiter, Traffic},
+    observer::Observer,
+    transport::{self, ATTEMPT_TIMEOUT},
     unreadable::Unreadable,
 };
 
 pub type Item = HashMap<String, AttributeValue>;
-
-pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A handle on both tables. It is cheap to clone.
 #[derive(Clone)]
@@ -35,6 +38,8 @@ pub struct Store {
     /// `None` if the client was given its credentials.
     pub(crate) credentials: Option<Chain>,
     pub(crate) unreadable: Arc<Unreadable>,
+    limiter: Arc<Limiter>,
+    traffic: Traffic,
 }
 
 impl Store {
@@ -80,7 +85,33 @@ impl Store {
             direct_put: Arc::default(),
             credentials: None,
             unreadable: Arc::new(Unreadable::new()),
+            limiter: Arc::new(Limiter::new()),
+            traffic: Traffic::Urgent,
         }
+    }
+
+    /// A handle whose requests count as `traffic`.
+    pub fn with_traffic(&self, traffic: Traffic) -> Self {
+        Self { traffic, ..self.clone() }
+    }
+
+    /// Runs `request` once it has a permit. This crate's requests do so by themselves; wrap those made on `client`.
+    pub fn limited<T, E, F: Future<Output = Result<T, E>>>(
+        &self,
+        request: impl FnOnce() -> F,
+    ) -> impl Future<Output = Result<T, E>> {
+        self.limiter.run(&self.traffic, request)
+    }
+
+    /// Every item that a query finds, fetched a page at a time. An empty page is not the end.
+    pub fn items(&self, query: QueryFluentBuilder) -> impl Stream<Item = Result<Item>> + Send + use<> {
+        let pages =
+            stream::try_unfold((self.clone(), query.into_paginator().send()), |(store, mut pages)| async {
+                let Some(page) = store.limited(|| pages.try_next()).await? else { return Ok(None) };
+                let items = stream::iter(page.items.unwrap_or_default().into_iter().map(Ok));
+                Ok::<_, StoreError>(Some((items, (store, pages))))
+            });
+        pages.try_flatten()
     }
 
     /// The fleet's time: this machine's, corrected if it is far from the store's.
@@ -102,7 +133,8 @@ impl Store {
     /// Returns the writes that were skipped, which are fewer than were given.
     async fn write_some(&self, table: &str, writes: Vec<WriteRequest>) -> Result<Vec<WriteRequest>> {
         let given = writes.len();
-        let reply = self.client.batch_write_item().request_items(table, writes).send().await?;
+        let reply =
+            self.limited(|| self.client.batch_write_item().request_items(table, writes).send()).await?;
         let rest = reply.unprocessed_items.and_then(|mut tables| tables.remove(table)).unwrap_or_default();
         if rest.len() < given {
             Ok(rest)
@@ -120,7 +152,7 @@ impl Store {
                 .build())
         };
         loop {
-            let page = self.with_backoff(|| keys.clone().send().err_into()).await?;
+            let page = self.with_backoff(|| self.limited(|| keys.clone().send()).err_into()).await?;
             let found = page.items.unwrap_or_default();
             deleted += found.len() as u64;
             self.write_all(table, found.into_iter().map(delete).collect::<Result<_>>()?).await?;
@@ -160,15 +192,4 @@ fn timeouts() -> TimeoutConfig {
 
 fn retries() -> RetryConfig {
     RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(50))
-}
-
-/// Every item that a query finds, fetched a page at a time. An empty page is not the end.
-pub fn items(query: QueryFluentBuilder) -> impl Stream<Item = Result<Item>> + Send + use<> {
-    let pages = stream::try_unfold(query.into_paginator().send(), |mut pages| async {
-        let page = pages.try_next().await?;
-        Ok::<_, StoreError>(
-            page.map(|page| (stream::iter(page.items.unwrap_or_default().into_iter().map(Ok)), pages)),
-        )
-    });
-    pages.try_flatten()
 }

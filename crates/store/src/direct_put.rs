@@ -36,8 +36,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     StoreError,
-    client::ATTEMPT_TIMEOUT,
     observer::{Attempt, is_answer},
+    transport::ATTEMPT_TIMEOUT,
 };
 
 /// How long a route is followed, and how long none is used after a failure.

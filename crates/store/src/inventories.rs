@@ -9,7 +9,7 @@ use serde_dynamo::string_set::StringSet;
 
 use crate::{
     Result, Store,
-    client::{Item, items},
+    client::Item,
     state::{Key, Record, decode},
 };
 
@@ -60,7 +60,7 @@ impl Store {
             let has_it = decode::<Inventory>(item).is_ok_and(|inventory| inventory.metrics.contains(&metric));
             future::ready(Ok(tenant.filter(|_| has_it)))
         };
-        items(self.by_prefix(Key::new(PARTITION, ""))).try_filter_map(owner)
+        self.items(self.by_prefix(Key::new(PARTITION, ""))).try_filter_map(owner)
     }
 
     pub async fn delete_inventory(&self, tenant: &TenantId) -> Result<()> {

@@ -20,16 +20,11 @@ use crate::{
 const KEPT_FOR: Duration = Duration::from_hours(14 * 24);
 const BUFFERED: usize = 10_000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[schema(as = JournalEntry)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
-    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
-    /// One word: `request`, `published`, `wait`, `retry`, `dead`, `replay`, `discard`, `abandoned` or `done`.
     pub event: String,
-    #[schema(value_type = Option<String>)]
     pub tenant: Option<TenantId>,
-    /// What it happened to, such as a series and slot.
     pub subject: String,
     pub detail: String,
 }

@@ -17,6 +17,7 @@ pub mod inventories;
 pub mod journal;
 pub mod lanes;
 pub mod leases;
+mod limiter;
 mod observer;
 pub mod processes;
 pub mod revise;
@@ -26,6 +27,7 @@ mod throttling;
 mod transport;
 mod unreadable;
 
-pub use client::{Item, Store, items};
+pub use client::{Item, Store};
 pub use error::{Result, StoreError};
 pub use insert::Insertion;
+pub use limiter::{QueueShare, Traffic};

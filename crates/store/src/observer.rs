@@ -9,8 +9,9 @@ use aws_sdk_dynamodb::{
     error::BoxError,
 };
 use aws_smithy_types::config_bag::{Storable, StoreReplace};
-use paceline_telemetry::{Span, SpanKind};
+use paceline_telemetry::{context, step_span};
 use tokio::time::Instant;
+use tracing::Span;
 
 #[derive(Debug)]
 pub(crate) struct Observer;
@@ -24,9 +25,7 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub fn begin(operation: &str) -> Self {
-        let span = Span::child(SpanKind::Client, format_args!("DynamoDB.{operation}"))
-            .with("db.system.name", "aws.dynamodb")
-            .with("db.operation.name", operation);
+        let span = step_span!("store", otel.name = %format_args!("DynamoDB.{operation}"), otel.kind = "client", db.system.name = "aws.dynamodb", db.operation.name = operation);
         Self { operation: operation.to_owned(), started: Instant::now(), span }
     }
 
@@ -39,7 +38,7 @@ impl Attempt {
         metrics::counter!("paceline_store_errors_total", "operation" => operation.clone())
             .increment(failed.into());
         if failed {
-            span.fail("the store refused, or did not answer");
+            context::fail(span, "the store refused, or did not answer");
         }
     }
 }

@@ -87,10 +87,9 @@ pub struct QueueLoad {
 }
 
 /// Something that an operator should fix.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Problem {
     /// The tenant that it affects; none if it affects the fleet.
-    #[schema(value_type = Option<String>)]
     pub tenant: Option<TenantId>,
     pub message: String,
 }

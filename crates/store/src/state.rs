@@ -14,10 +14,7 @@ use jiff::Timestamp;
 use paceline_messages::TenantId;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{
-    Result, Store, StoreError,
-    client::{Item, items},
-};
+use crate::{Result, Store, StoreError, client::Item};
 
 pub const EXPIRES: &str = "expires";
 
@@ -87,7 +84,11 @@ impl Store {
 
     pub async fn item(&self, key: Key) -> Result<Option<Item>> {
         let read = self.client.get_item().table_name(&*self.state_table).set_key(Some(key.into_item()));
-        Ok(read.consistent_read(true).send().await?.item.filter(|item| is_live(item, self.now())))
+        Ok(self
+            .limited(|| read.consistent_read(true).send())
+            .await?
+            .item
+            .filter(|item| is_live(item, self.now())))
     }
 
     /// The records whose `pk` is the key's and whose `sk` starts with the key's, in order. One that cannot be
@@ -117,7 +118,7 @@ impl Store {
 
     /// Logs and counts a record that is being passed over.
     pub fn report_unreadable(&self, key: &Key, error: &StoreError) {
-        self.unreadable.report(key, error);
+        self.unreadable.report(&key.pk, &key.sk, error);
     }
 
     /// Starts a write to one item.
@@ -150,9 +151,11 @@ impl Store {
         let (now, unreadable) = (self.now(), self.unreadable.clone());
         let read = move |item: Item| {
             let key = Key::of(&item);
-            future::ready(Ok(decode(item).inspect_err(|error| unreadable.report(&key, error)).ok()))
+            future::ready(Ok(decode(item)
+                .inspect_err(|error| unreadable.report(&key.pk, &key.sk, error))
+                .ok()))
         };
-        items(query).try_filter(move |item| future::ready(is_live(item, now))).try_filter_map(read)
+        self.items(query).try_filter(move |item| future::ready(is_live(item, now))).try_filter_map(read)
     }
 }
 
@@ -195,7 +198,7 @@ impl Write<'_> {
             .set_expression_attribute_names(names(self.condition.as_deref()))
             .set_expression_attribute_values(Some(self.values?).filter(|values| !values.is_empty()))
             .set_condition_expression(self.condition);
-        match sent.send().await {
+        match self.store.limited(|| sent.send()).await {
             Err(e)
                 if e.as_service_error().is_some_and(PutItemError::is_conditional_check_failed_exception) =>
             {
@@ -229,7 +232,7 @@ impl Write<'_> {
             .update_expression(expression)
             .return_values(ReturnValue::AllNew)
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
-        match sent.send().await {
+        match self.store.limited(|| sent.send()).await {
             Ok(reply) => Ok(Conditional::Applied(decode(reply.attributes.unwrap_or_default())?)),
             Err(error) => match error.as_service_error() {
                 Some(UpdateItemError::ConditionalCheckFailedException(failed)) => Ok(Conditional::Refused(
@@ -248,7 +251,7 @@ impl Write<'_> {
             .set_expression_attribute_names(names(self.condition.as_deref()))
             .set_expression_attribute_values(Some(self.values?).filter(|values| !values.is_empty()))
             .set_condition_expression(self.condition);
-        match sent.send().await {
+        match self.store.limited(|| sent.send()).await {
             Err(e) if e.as_service_error().is_some_and(|e| e.is_conditional_check_failed_exception()) => {
                 Ok(false)
             }

@@ -1,6 +1,6 @@
 //! The AWS client's connections. They follow the proxy variables, except to this machine, which a proxy cannot reach.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use aws_smithy_http_client::{
     Connector,
@@ -16,6 +16,8 @@ use aws_smithy_runtime_api::client::{
     runtime_components::RuntimeComponents,
 };
 use parking_lot::Mutex;
+
+pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A client with one pair of connection pools for each set of timeouts.
 pub(crate) fn client() -> SharedHttpClient {

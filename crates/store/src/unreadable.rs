@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
-use crate::{StoreError, state::Key};
+use crate::StoreError;
 
 /// How many records are remembered as logged. Listings are polled, and would otherwise repeat the line each time.
 const REMEMBERED: usize = 1000;
@@ -19,13 +19,13 @@ impl Unreadable {
         Self { logged: Mutex::default(), met: metrics::counter!("paceline_store_unreadable_records_total") }
     }
 
-    pub fn report(&self, Key { pk, sk }: &Key, error: &StoreError) {
+    pub fn report(&self, pk: &str, sk: &str, error: &StoreError) {
         self.met.increment(1);
         let mut logged = self.logged.lock();
         if logged.len() == REMEMBERED {
             logged.clear();
         }
-        if logged.insert((pk.clone(), sk.clone())) {
+        if logged.insert((pk.into(), sk.into())) {
             tracing::error!(pk, sk, %error, "passing over an unreadable record");
         }
     }

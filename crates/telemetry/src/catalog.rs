@@ -24,6 +24,7 @@ const COUNTERS: &[(&str, &str)] = &[
         "paceline_store_unreadable_records_total",
         "Times that a listing passed over a record that it could not read.",
     ),
+    ("paceline_limiter_refusals_total", "Times that a limiter turned work away."),
     ("paceline_journal_dropped_total", "Journal entries dropped because the store was slow or failed."),
     ("paceline_log_lines_dropped_total", "Log lines dropped because standard error was not being read."),
 ];
@@ -35,6 +36,7 @@ const HISTOGRAMS: &[(&str, &str)] = &[
         "Duration of calls to metric APIs and Graph, without the wait for a permit.",
     ),
     ("paceline_store_request_seconds", "Duration of attempts at a store request."),
+    ("paceline_limiter_wait_seconds", "Waits for a permit of a limiter that had none free."),
     ("paceline_http_request_seconds", "Time that the API took to answer."),
 ];
 

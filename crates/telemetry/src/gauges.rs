@@ -16,8 +16,6 @@ use crate::catalog;
 
 type Samples = Mutex<Vec<Sample>>;
 
-static ALL: Mutex<Vec<Weak<Samples>>> = Mutex::new(Vec::new());
-
 /// One value of a gauge.
 #[derive(Debug, Clone)]
 pub struct Sample {
@@ -44,35 +42,38 @@ impl Sample {
 /// Samples that `/metrics` shows until they are replaced, or this is dropped.
 pub struct Gauges(Arc<Samples>);
 
-impl Default for Gauges {
-    fn default() -> Self {
-        let samples = Arc::<Samples>::default();
-        let mut all = ALL.lock();
-        all.retain(|other| other.strong_count() > 0);
-        all.push(Arc::downgrade(&samples));
-        Self(samples)
-    }
-}
-
 impl Gauges {
     pub fn show(&self, samples: Vec<Sample>) {
         *self.0.lock() = samples;
     }
 }
 
-/// `extra` and every live sample, in Prometheus' text format.
-pub(super) fn render(extra: Vec<Sample>) -> String {
-    let owners: Vec<_> = ALL.lock().iter().filter_map(Weak::upgrade).collect();
-    let recorder = PrometheusBuilder::new().build_recorder();
-    metrics::with_local_recorder(&recorder, || {
-        catalog::describe();
-        for Sample { name, labels, value } in
-            owners.iter().flat_map(|owner| owner.lock().clone()).chain(extra)
-        {
-            metrics::gauge!(name, labels).set(value);
-        }
-    });
-    recorder.handle().render()
+/// All the gauges of one process.
+#[derive(Default)]
+pub(crate) struct Registry(Mutex<Vec<Weak<Samples>>>);
+
+impl Registry {
+    pub fn add(&self) -> Gauges {
+        let (samples, mut all) = (Arc::<Samples>::default(), self.0.lock());
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(&samples));
+        Gauges(samples)
+    }
+
+    /// `extra` and every live sample, in Prometheus' text format.
+    pub fn render(&self, extra: Vec<Sample>) -> String {
+        let owners: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        let recorder = PrometheusBuilder::new().build_recorder();
+        metrics::with_local_recorder(&recorder, || {
+            catalog::describe();
+            for Sample { name, labels, value } in
+                owners.iter().flat_map(|owner| owner.lock().clone()).chain(extra)
+            {
+                metrics::gauge!(name, labels).set(value);
+            }
+        });
+        recorder.handle().render()
+    }
 }
 
 #[cfg(test)]
@@ -81,15 +82,16 @@ mod tests {
 
     #[test]
     fn a_sample_shows_until_it_is_replaced_or_its_owner_is_dropped() {
-        let gauges = Gauges::default();
+        let registry = Registry::default();
+        let gauges = registry.add();
         gauges.show(vec![Sample::new("paceline_holes", 3.0).with("tenant", "acme")]);
-        assert!(render(Vec::new()).contains("paceline_holes{tenant=\"acme\"} 3\n"));
+        assert!(registry.render(Vec::new()).contains("paceline_holes{tenant=\"acme\"} 3\n"));
 
         gauges.show(vec![Sample::new("paceline_holes", 1.0).with("tenant", "globex")]);
-        let text = render(Vec::new());
+        let text = registry.render(Vec::new());
         assert!(text.contains("# HELP paceline_holes") && text.contains("globex") && !text.contains("acme"));
 
         drop(gauges);
-        assert!(!render(Vec::new()).contains("paceline_holes"));
+        assert!(!registry.render(Vec::new()).contains("paceline_holes"));
     }
 }

@@ -1,11 +1,11 @@
-//! `/healthz` and `/readyz`.
+//! What one process shows of its state: `/healthz`, `/readyz`, and its gauges.
 
 use std::sync::Arc;
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use parking_lot::Mutex;
 
-use crate::Sample;
+use crate::gauges::{Gauges, Registry, Sample};
 
 type Check = (&'static str, Box<dyn Fn() -> bool + Send>);
 
@@ -13,6 +13,8 @@ type Check = (&'static str, Box<dyn Fn() -> bool + Send>);
 #[derive(Clone, Default)]
 pub struct Health {
     checks: Arc<Mutex<Vec<Check>>>,
+    gauges: Arc<Registry>,
+    pub(crate) serves_metrics: bool,
 }
 
 impl Health {
@@ -21,17 +23,28 @@ impl Health {
         self.checks.lock().push((name, Box::new(is_up)));
     }
 
+    /// Whether this process serves metrics. Ask before doing any I/O for their sake.
+    pub fn serves_metrics(&self) -> bool {
+        self.serves_metrics
+    }
+
+    /// A new, empty set of gauges.
+    pub fn gauges(&self) -> Gauges {
+        self.gauges.add()
+    }
+
     /// The two probe routes.
     pub fn routes(self) -> Router {
         Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready)).with_state(self)
     }
 
-    pub(super) fn samples(&self) -> Vec<Sample> {
+    pub(crate) fn render_gauges(&self) -> String {
         let sample = |(name, is_up): &Check| {
             Sample::flag("paceline_dependency_up", is_up())
                 .with("dependency", name.trim_start_matches("the "))
         };
-        self.checks.lock().iter().map(sample).collect()
+        let dependencies = self.checks.lock().iter().map(sample).collect();
+        self.gauges.render(dependencies)
     }
 
     fn waiting_for(&self) -> Vec<&'static str> {

@@ -4,6 +4,8 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use opentelemetry::trace::TraceContextExt;
+use opentelemetry_sdk::trace::SdkTracer;
 use paceline_messages::{CorrelationId, correlation};
 use serde_json::Value;
 use tracing::{
@@ -11,9 +13,15 @@ use tracing::{
     field::{Field, Visit},
     span,
 };
-use tracing_subscriber::{EnvFilter, Layer, layer::Context, prelude::*, registry::LookupSpan};
+use tracing_subscriber::{
+    EnvFilter, Layer,
+    filter::{FilterExt, filter_fn},
+    layer::Context,
+    prelude::*,
+    registry::LookupSpan,
+};
 
-use crate::{Span, log_writer};
+use crate::log_writer;
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
 pub enum LogFormat {
@@ -24,10 +32,30 @@ pub enum LogFormat {
 
 /// Sends logs and panics to standard error. Paceline logs at `level` unless `RUST_LOG` says otherwise.
 pub fn init_logs(format: LogFormat, level: &str) {
+    install(format, level, None);
+}
+
+/// With a `tracer`, Paceline's spans are exported too, with the log's lines as their events.
+pub(crate) fn install(format: LogFormat, level: &str, tracer: Option<SdkTracer>) {
     // Libraries stay quiet by default: we report their failures ourselves, with context and without secrets.
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("off,paceline={level}")));
-    tracing_subscriber::registry().with(Lines(format).with_filter(filter)).init();
+    let logged = || {
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("off,paceline={level}")))
+    };
+    let subscriber = tracing_subscriber::registry().with(Lines(format).with_filter(logged()));
+    match tracer {
+        None => subscriber.init(),
+        Some(tracer) => {
+            let our_spans = filter_fn(|site| site.is_span() && site.target().starts_with("paceline"));
+            let lines = logged().and(filter_fn(|site| site.is_event()));
+            let traces = tracing_opentelemetry::layer()
+                .with_tracer(tracer)
+                .with_location(false)
+                .with_threads(false)
+                .with_target(false)
+                .with_tracked_inactivity(false);
+            subscriber.with(traces.with_filter(our_spans.or(lines))).init();
+        }
+    }
     log_writer::start();
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!("{panic}");
@@ -43,14 +71,23 @@ struct Fields(Vec<(&'static str, Value)>);
 
 impl Fields {
     fn set(&mut self, name: &'static str, value: impl Into<Value>) {
-        self.0.retain(|(other, _)| *other != name);
-        self.0.push((name, value.into()));
+        if is_logged(name) {
+            self.0.retain(|(other, _)| *other != name);
+            self.0.push((name, value.into()));
+        }
     }
+}
+
+/// A name with a dot, such as `otel.kind`, is meant for traces.
+fn is_logged(name: &str) -> bool {
+    !name.contains('.')
 }
 
 impl Visit for Fields {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.set(field.name(), format!("{value:?}"));
+        if is_logged(field.name()) {
+            self.set(field.name(), format!("{value:?}"));
+        }
     }
     fn record_str(&mut self, field: &Field, value: &str) {
         self.set(field.name(), value);
@@ -94,10 +131,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
             .and_then(|span| span.extensions().get::<Fields>().cloned())
             .unwrap_or_default();
         event.record(&mut fields);
-        let span = Span::current();
-        span.note(&fields.0);
-        if let Some(trace) = span.trace_id().filter(|_| matches!(self.0, LogFormat::Json)) {
-            fields.set("trace_id", trace.to_string());
+        let trace = opentelemetry::Context::current();
+        if matches!(self.0, LogFormat::Json) && trace.span().is_recording() {
+            fields.set("trace_id", trace.span().span_context().trace_id().to_string());
         }
         let line = Line {
             time: Timestamp::now(),

@@ -1,7 +1,10 @@
 //! Sends traces to an OpenTelemetry collector, as OTLP over HTTP, if the standard variables name one.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -17,30 +20,44 @@ use opentelemetry_sdk::{
 use paceline_http as http;
 use tokio::runtime::Handle;
 
-use crate::span::TRACER;
+use crate::logs::{self, LogFormat};
 
 /// How long the last spans get at exit. With the grace period it stays under Kubernetes' 30 s.
 const FLUSH: Duration = Duration::from_secs(2);
 const REPLY_LIMIT: usize = 1 << 20;
 
-/// Runs a process's work with traces on, if they are configured, and then sends the last spans.
-///
-/// Bad settings are logged, and stop nothing: they are often injected into every pod of a cluster.
-pub async fn with_traces<F: Future>(service: &str, work: F) -> F::Output {
-    let provider = provider(service).unwrap_or_else(|error| {
-        tracing::error!("traces are off: {error:#}");
-        None
-    });
-    let Some(provider) = provider else { return work.await };
-    TRACER.get_or_init(|| provider.tracer("paceline"));
-    let output = work.await;
-    let flush = tokio::task::spawn_blocking(move || provider.shutdown_with_timeout(FLUSH));
-    // The collector has already logged why it cannot be reached.
-    let _ = tokio::time::timeout(FLUSH, flush).await;
-    output
+/// A process's exporter of traces, if it has one.
+pub struct Traces {
+    provider: Option<SdkTracerProvider>,
+    runtime: Arc<OnceLock<Handle>>,
 }
 
-fn provider(service: &str) -> anyhow::Result<Option<SdkTracerProvider>> {
+impl Traces {
+    /// Starts the log at the info level, and traces if they are configured.
+    ///
+    /// Bad settings are logged, and stop nothing: they are often injected into every pod of a cluster.
+    pub fn init_with_logs(service: &str, format: LogFormat) -> Self {
+        let runtime = Arc::default();
+        let provider = provider(service, &runtime);
+        logs::install(format, "info", provider.iter().flatten().next().map(|it| it.tracer("paceline")));
+        let provider = provider.inspect_err(|error| tracing::error!("traces are off: {error:#}"));
+        Self { provider: provider.ok().flatten(), runtime }
+    }
+
+    /// Runs a process's work, and then sends the last spans.
+    pub async fn around<F: Future>(self, work: F) -> F::Output {
+        self.runtime.get_or_init(Handle::current);
+        let output = work.await;
+        if let Some(provider) = self.provider {
+            let flush = tokio::task::spawn_blocking(move || provider.shutdown_with_timeout(FLUSH));
+            // The collector has already logged why it cannot be reached.
+            let _ = tokio::time::timeout(FLUSH, flush).await;
+        }
+        output
+    }
+}
+
+fn provider(service: &str, runtime: &Arc<OnceLock<Handle>>) -> anyhow::Result<Option<SdkTracerProvider>> {
     let is = |name, value| variable(name).is_some_and(|text| text.eq_ignore_ascii_case(value));
     let Some(endpoint) = setting("ENDPOINT") else { return Ok(None) };
     if is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none") {
@@ -56,7 +73,7 @@ fn provider(service: &str) -> anyhow::Result<Option<SdkTracerProvider>> {
     let collector = Collector {
         client: http::client()?,
         timeout: Duration::from_millis(timeout.context("OTEL_EXPORTER_OTLP_TIMEOUT must be milliseconds")?),
-        runtime: Handle::current(),
+        runtime: runtime.clone(),
         is_failing: AtomicBool::new(false),
     };
     let exporter = SpanExporter::builder().with_http().with_http_client(collector).build()?;
@@ -90,7 +107,7 @@ fn setting(name: &str) -> Option<String> {
 struct Collector {
     client: reqwest::Client,
     timeout: Duration,
-    runtime: Handle,
+    runtime: Arc<OnceLock<Handle>>,
     is_failing: AtomicBool,
 }
 
@@ -99,7 +116,8 @@ impl HttpClient for Collector {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let mut request = reqwest::Request::try_from(request)?;
         *request.timeout_mut() = Some(self.timeout);
-        let result = self.runtime.spawn(exchange(self.client.clone(), request)).await?;
+        let runtime = self.runtime.get().ok_or("the runtime has not started")?;
+        let result = runtime.spawn(exchange(self.client.clone(), request)).await?;
 
         let failure = match &result {
             Ok(reply) if reply.status().is_success() => None,

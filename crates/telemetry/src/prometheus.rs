@@ -1,9 +1,6 @@
 //! `/metrics`. Until it is served, recording a metric does nothing.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::time::Duration;
 
 use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
@@ -14,40 +11,33 @@ use paceline_http::server;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Health, catalog, gauges, log_writer};
+use crate::{Health, catalog, log_writer};
 
 const MAX_CONNECTIONS: usize = 128;
 const SECONDS: &[f64] = &[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 3600.0];
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-static IS_ON: AtomicBool = AtomicBool::new(false);
-
-/// Whether this process serves metrics. Ask before doing any I/O for their sake.
-pub fn metrics_are_on() -> bool {
-    IS_ON.load(Ordering::Relaxed)
-}
-
 /// Starts recording metrics, and returns the future that serves them and the probes.
 pub fn serve(
     service: &str,
     listener: TcpListener,
-    health: Health,
+    health: &mut Health,
 ) -> anyhow::Result<impl Future<Output = ()> + use<>> {
     let recorder = PrometheusBuilder::new().set_buckets(SECONDS)?.install_recorder()?;
-    IS_ON.store(true, Ordering::Relaxed);
+    health.serves_metrics = true;
     catalog::describe();
     log_writer::dropped_lines().increment(0);
     // Not `service`, which is a label that the Prometheus operator sets.
     metrics::gauge!("paceline_build_info", "program" => service.to_owned(), "version" => env!("CARGO_PKG_VERSION"))
         .set(1);
 
-    let scraped = recorder.clone();
+    let (scraped, health) = (recorder.clone(), health.clone());
     let routes = health.clone().routes().route(
         "/metrics",
         get(move || {
-            let (recorder, samples) = (scraped.clone(), health.samples());
+            let (recorder, health) = (scraped.clone(), health.clone());
             // With many tenants this is megabytes of text, which must not hold up a thread that paces calls.
-            let text = tokio::task::spawn_blocking(move || recorder.render() + &gauges::render(samples));
+            let text = tokio::task::spawn_blocking(move || recorder.render() + &health.render_gauges());
             async {
                 let text = text.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
                 text.map(|text| ([(CONTENT_TYPE, TEXT_FORMAT)], text))

@@ -24,6 +24,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, NotUnicode> {
     }
 }
 
+/// UTF-8 without the byte-order mark that Windows tools put before it.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
 fn with_unix_line_ends(text: String) -> String {
     let (mut bytes, mut previous) = (text.into_bytes(), 0);
     bytes.retain_mut(|byte| {

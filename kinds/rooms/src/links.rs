@@ -15,7 +15,7 @@ use crate::{
     config::{Graph, queue},
     records::{
         StoreRecords,
-        links::{Item, Link, LinkStatus, Visitor, rest_id},
+        links::{self, Item, Link, LinkStatus, rest_id},
     },
     roster::Member,
 };
@@ -45,6 +45,33 @@ pub struct LinkRequest {
     pub visitor: Option<Visitor>,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Visitor {
+    pub name: Option<String>,
+    pub company: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = LinkStatus)]
+pub enum Status {
+    Pending,
+    Linked,
+    Failed,
+    Expired,
+}
+
+impl From<LinkStatus> for Status {
+    fn from(status: LinkStatus) -> Self {
+        match status {
+            LinkStatus::Pending => Self::Pending,
+            LinkStatus::Linked => Self::Linked,
+            LinkStatus::Failed => Self::Failed,
+            LinkStatus::Expired => Self::Expired,
+        }
+    }
+}
+
 /// A signed-in user, who may link only in a mailbox that is theirs to use.
 pub struct Owner<'a> {
     pub id: &'a str,
@@ -55,7 +82,7 @@ pub struct Owner<'a> {
 pub struct LinkView {
     #[schema(value_type = String)]
     pub link_id: Uuid,
-    pub status: LinkStatus,
+    pub status: Status,
     /// One word, such as `item_not_found`, for what stands or stood in the way.
     pub reason: Option<String>,
     pub detail: Option<String>,
@@ -90,14 +117,14 @@ impl LinkView {
             link.meeting.map(|meeting| (meeting.graph_event_id, meeting.ical_uid)).unzip();
         Self {
             link_id: link.id,
-            status: link.status,
+            status: link.status.into(),
             reason,
             detail,
             tenant: tenant.clone(),
             room: link.room,
             organizer: link.item.mailbox,
             visitor_id: link.visitor_id,
-            visitor: link.visitor,
+            visitor: Visitor { name: link.visitor.name, company: link.visitor.company },
             graph_event_id,
             ical_uid,
             occurrence,
@@ -121,7 +148,7 @@ pub async fn link(
         .ok_or_else(|| Error::Invalid("visitorId must not be empty".into()))?;
     let visitor = request.visitor.as_ref().map(|visitor| {
         let name = text("visitor.name", visitor.name.as_deref(), NAME_CHARS)?;
-        Result::<_>::Ok(Visitor {
+        Result::<_>::Ok(links::Visitor {
             name,
             company: text("visitor.company", visitor.company.as_deref(), NAME_CHARS)?,
         })
@@ -174,7 +201,7 @@ pub async fn unlink(fleet: &Fleet, graph: &Graph, id: Uuid) -> Result<()> {
         *stored =
             stored.take().filter(|link| graph.write_extension && link.meeting.is_some()).map(|link| Link {
                 removed: true,
-                visitor: Visitor::default(),
+                visitor: Default::default(),
                 due_at: Some(now),
                 keep_until: now + TOMBSTONE,
                 ..link

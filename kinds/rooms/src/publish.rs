@@ -1,9 +1,11 @@
 //! Queues room syncs because someone asked.
 
-use paceline_broker::Message;
 use paceline_config::Config;
 use paceline_messages::{DiscoverRooms, Job, RoomAddress, SyncRoom, codec};
-use paceline_producer::{Error, Estimate, Result, Routed, TRACED_UP_TO, catalog, job_file::Published};
+use paceline_producer::{
+    Error, Result, Routed, catalog,
+    request::{self, Published},
+};
 use paceline_service::Fleet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -42,22 +44,15 @@ pub async fn publish(fleet: &Fleet, graph: &Graph, request: &SyncRequest) -> Res
     let jobs: Vec<_> =
         syncs.chain(search.then(|| Job::DiscoverRooms(DiscoverRooms::new(tenant.clone())))).collect();
     let queue = queue(tenant);
+    let what = format!(
+        "sync {} rooms{}",
+        jobs.len() - usize::from(search),
+        if request.full { " in full" } else { "" }
+    );
     if !request.dry_run {
-        let mut headers = fleet.env.job_headers();
-        headers.traced = jobs.len() <= TRACED_UP_TO;
-        let what = format!(
-            "sync {} rooms{}",
-            jobs.len() - usize::from(search),
-            if request.full { " in full" } else { "" }
-        );
         tracing::info!(%tenant, "asked to {what}");
-        fleet.journal.record("request", Some(tenant), &queue, what);
-        let messages: Vec<_> = jobs.iter().map(|job| Message::new(job, headers.clone())).collect();
-        fleet.broker.publish(&queue, &messages).await?;
     }
-    let mut estimate = Estimate::default();
-    estimate.add(&fleet.config.current(), &queue, jobs.len());
-    Ok(Published { queued: estimate.calls, estimate })
+    request::publish(fleet, &queue, &jobs, &queue, &what, request.dry_run).await
 }
 
 /// Checks a `sync_room` job from a file.
@@ -71,5 +66,5 @@ pub fn route(job: &Value, config: &Config) -> Result<Routed> {
     {
         return Err(Error::Invalid(format!("tenant {} has no room {}", tenant.id, job.room)));
     }
-    Ok(Routed { queue: queue(&tenant.id), body: codec::encode(&job), series: None })
+    Ok(Routed { queue: queue(&tenant.id), body: codec::encode(&job), subject: None })
 }

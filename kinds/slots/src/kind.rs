@@ -51,11 +51,11 @@ impl paceline_producer::Kind for Slots {
         (job["type"] == "collect_slot").then(|| jobs::route(job, config))
     }
 
-    async fn check_series(
+    async fn check_subjects(
         &self,
         store: &Store,
         config: &Config,
-        named: &BTreeSet<(TenantId, SeriesName)>,
+        named: &BTreeSet<(TenantId, String)>,
     ) -> Result<()> {
         jobs::check_widths(store, config, named).await
     }

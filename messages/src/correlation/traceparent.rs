@@ -26,9 +26,19 @@ impl Traceparent {
             u128::from_str_radix(part, 16).ok().filter(|_| well_formed)
         };
         let ["00", trace, span, flags] = text.split('-').collect::<Vec<_>>()[..] else { return None };
-        let parent =
-            Self { trace: hex(trace, 32)?, span: hex(span, 16)? as u64, flags: hex(flags, 2)? as u8 };
-        (parent.trace != 0 && parent.span != 0).then_some(parent)
+        Self::from_parts(hex(trace, 32)?, hex(span, 16)? as u64, hex(flags, 2)? as u8)
+    }
+
+    /// `None` if either ID is zero.
+    #[doc(hidden)]
+    pub fn from_parts(trace: u128, span: u64, flags: u8) -> Option<Self> {
+        (trace != 0 && span != 0).then_some(Self { trace, span, flags })
+    }
+
+    /// The trace's ID, the span's ID, and the flags.
+    #[doc(hidden)]
+    pub fn parts(self) -> (u128, u64, u8) {
+        (self.trace, self.span, self.flags)
     }
 }
 

@@ -7,7 +7,7 @@ use paceline_store::{Store, dead_letters::DeadLetter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// A page ends after this many matches, or this many bytes of their bodies.
 const PAGE: usize = 1000;
@@ -59,8 +59,7 @@ impl Filter {
         if !self.ids.is_empty() {
             for id in self.ids.iter().collect::<std::collections::BTreeSet<_>>() {
                 page.extend(
-                    Some(super::find(store, id, self.tenant.as_ref()).await?)
-                        .filter(|letter| self.matches(letter)),
+                    Some(find(store, id, self.tenant.as_ref()).await?).filter(|letter| self.matches(letter)),
                 );
             }
             return Ok((page, None));
@@ -78,4 +77,10 @@ impl Filter {
         }
         Ok((page, None))
     }
+}
+
+pub(super) async fn find(store: &Store, id: &str, scope: Option<&TenantId>) -> Result<DeadLetter> {
+    let letter =
+        store.dead_letter(id).await?.filter(|letter| scope.is_none_or(|only| letter.tenant() == Some(only)));
+    letter.ok_or_else(|| Error::NotFound(format!("there is no dead letter {id}")))
 }

@@ -12,7 +12,7 @@ use paceline_store::dead_letters::DeadLetter;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Result};
+use crate::Result;
 
 pub use filter::Filter;
 pub use replay::{Handled, Selection, discard, replay, resend};
@@ -81,13 +81,7 @@ pub async fn list(fleet: &Fleet, filter: &Filter, after: Option<&str>) -> Result
 }
 
 pub async fn show(fleet: &Fleet, id: &str, scope: Option<&TenantId>) -> Result<LetterInFull> {
-    let letter = find(&fleet.store, id, scope).await?;
+    let letter = filter::find(&fleet.store, id, scope).await?;
     let (job, body_base64) = (codec::to_value(&letter.body).ok(), BASE64_STANDARD.encode(&letter.body));
     Ok(LetterInFull { letter: Letter::from(&letter), job, body_base64, size: letter.size })
-}
-
-async fn find(store: &paceline_store::Store, id: &str, scope: Option<&TenantId>) -> Result<DeadLetter> {
-    let letter =
-        store.dead_letter(id).await?.filter(|letter| scope.is_none_or(|only| letter.tenant() == Some(only)));
-    letter.ok_or_else(|| Error::NotFound(format!("there is no dead letter {id}")))
 }

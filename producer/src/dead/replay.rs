@@ -11,7 +11,7 @@ use paceline_store::dead_letters::DeadLetter;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Filter, Letter};
+use super::Filter;
 use crate::{Error, Estimate, Kinds, Result};
 
 const AT_ONCE: usize = 16;
@@ -121,12 +121,12 @@ pub async fn resend(fleet: &Fleet, letter: &DeadLetter, queue: Queue, why: &str)
 }
 
 pub(super) async fn note(fleet: &Fleet, letter: &DeadLetter, event: &str, detail: &str) {
-    let Letter { id, tenant, .. } = Letter::from(letter);
+    let id = letter.id();
     let subject =
         letter.slot.as_ref().map_or_else(|| id.clone(), |(series, slot)| format!("{series}@{slot}"));
     let write = async {
         tracing::info!(letter = id, "{event}: {detail}");
-        fleet.journal.record(event, tenant.as_ref(), subject, detail);
+        fleet.journal.record(event, letter.tenant(), subject, detail);
     };
     correlation::scope(letter.correlation_id.clone(), write).await;
 }

@@ -10,29 +10,21 @@ use std::{
 
 use paceline_broker::Message;
 use paceline_config::Config;
-use paceline_messages::{CorrelationId, Headers, Queue, SeriesName, TenantId, codec};
+use paceline_messages::{CorrelationId, Headers, Queue, TenantId, codec};
 use paceline_service::Fleet;
 use paceline_text as text;
-use serde::{Deserialize, Serialize};
+
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use utoipa::ToSchema;
 
 use self::split::line_at;
-use crate::{Error, Estimate, Kinds, Result, Routed};
+use crate::{Error, Estimate, Kinds, Result, Routed, request};
 
-/// A request for up to this many jobs has each one's success in the journal.
-pub const TRACED_UP_TO: usize = 100;
+pub use crate::request::Published;
+
 const MISTAKES_LISTED: usize = 10;
 /// How many jobs are held as messages at a time.
 const BATCH: usize = 5000;
-
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct Published {
-    /// The jobs queued, or in a dry run the ones that would be.
-    pub queued: u64,
-    pub estimate: Estimate,
-}
 
 struct Entry {
     routed: Routed,
@@ -47,8 +39,8 @@ pub struct JobFile {
     config: Arc<Config>,
     kinds: Kinds,
     jobs: BTreeMap<Queue, Vec<Range<usize>>>,
-    /// Every series that a job names.
-    series: BTreeSet<(TenantId, SeriesName)>,
+    /// Every subject that a job names.
+    subjects: BTreeSet<(TenantId, String)>,
 }
 
 pub async fn publish(
@@ -64,11 +56,10 @@ pub async fn publish(
     let parse = move || JobFile::parse(file, config, kinds, scope.as_ref(), &abandoned);
     let file = Arc::new(off_thread(parse).await?);
     for kind in file.kinds.iter() {
-        kind.check_series(&fleet.store, &file.config, &file.series).await?;
+        kind.check_subjects(&fleet.store, &file.config, &file.subjects).await?;
     }
 
-    let mut headers = fleet.env.job_headers();
-    headers.traced = file.jobs.values().map(Vec::len).sum::<usize>() <= TRACED_UP_TO;
+    let headers = request::headers(fleet, file.jobs.values().map(Vec::len).sum());
     let mut estimate = Estimate::default();
     for (queue, jobs) in &file.jobs {
         estimate.add(&file.config, queue, jobs.len());
@@ -100,15 +91,15 @@ impl JobFile {
     ) -> Result<Self> {
         let text = text::decode(&bytes).map_err(|e| Error::Invalid(e.to_string()))?;
         drop(bytes);
-        let (mut jobs, mut series) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        let (mut jobs, mut subjects) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
         let (mut bad, mut listed) = (0, String::new());
         split::each_value(&text, |place| {
             match read(&text[place.clone()], &config, &kinds, scope) {
                 _ if abandoned.is_cancelled() => {
                     return ControlFlow::Break(Error::Invalid("the caller has gone".into()));
                 }
-                Ok(Entry { routed: Routed { queue, series: name, .. }, .. }) => {
-                    series.extend(queue.tenant().cloned().zip(name));
+                Ok(Entry { routed: Routed { queue, subject, .. }, .. }) => {
+                    subjects.extend(queue.tenant().cloned().zip(subject));
                     jobs.entry(queue).or_default().push(place);
                 }
                 Err(forbidden @ Error::Forbidden(_)) => return ControlFlow::Break(forbidden),
@@ -129,7 +120,7 @@ impl JobFile {
             all if bad > 0 => Err(Error::Invalid(format!(
                 "nothing was sent, since {bad} of the {all} jobs cannot be used:{listed}"
             ))),
-            _ => Ok(Self { text, config, kinds, jobs, series }),
+            _ => Ok(Self { text, config, kinds, jobs, subjects }),
         }
     }
 

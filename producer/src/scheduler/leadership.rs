@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use paceline_config::{Config, Tenant};
-use paceline_service::{Fleet, supervise};
+use paceline_service::{Fleet, Service, supervise};
 use paceline_store::leases::{self, Lease};
 use tokio_util::sync::CancellationToken;
 
@@ -16,23 +16,24 @@ const LEASE: Duration = Duration::from_secs(10);
 const RENEW: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(fleet: &Fleet, kinds: &Kinds, problems: &Problems, shutdown: &CancellationToken) {
+pub async fn run(fleet: &Fleet, kinds: &Kinds, problems: &Problems, service: &Service) {
     loop {
         // The heartbeat reports a store that is down.
         if let Ok(Some(lease)) = fleet.store.acquire_lease(leases::scheduler(), LEASE).await {
             tracing::info!(token = lease.token, "this is now the active scheduler");
             metrics::gauge!("paceline_scheduler_active").set(1);
-            lead(fleet, kinds, lease, problems, shutdown.child_token()).await;
+            let term = Term::new(fleet.clone(), service.health.clone(), &lease, problems.clone());
+            lead(Arc::new(term), kinds, lease, service.shutdown.child_token()).await;
         }
         metrics::gauge!("paceline_scheduler_active").set(0);
-        if !supervise::sleep(POLL, shutdown).await {
+        if !supervise::sleep(POLL, &service.shutdown).await {
             return;
         }
     }
 }
 
-async fn lead(fleet: &Fleet, kinds: &Kinds, mut lease: Lease, problems: &Problems, end: CancellationToken) {
-    let term = Arc::new(Term::new(fleet.clone(), &lease, problems.clone()));
+async fn lead(term: Arc<Term>, kinds: &Kinds, mut lease: Lease, end: CancellationToken) {
+    let fleet = &term.fleet;
     let run_tenant = {
         let (term, kinds) = (term.clone(), kinds.clone());
         move |_, tenant, stop| plan(term.clone(), kinds.clone(), tenant, stop)

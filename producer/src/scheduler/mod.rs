@@ -38,7 +38,7 @@ pub async fn run(fleet: Fleet, service: Service, kinds: Kinds) -> anyhow::Result
     tokio::join!(
         heartbeat,
         archiver::run(&fleet, &kinds, &service.shutdown),
-        leadership::run(&fleet, &kinds, &problems, &service.shutdown)
+        leadership::run(&fleet, &kinds, &problems, &service)
     );
     Ok(())
 }

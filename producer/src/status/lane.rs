@@ -4,13 +4,56 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use paceline_config::{Budget, Rate, Tenant};
-use paceline_messages::{Lane, Priority};
+use paceline_messages::{Lane, Priority, TenantId};
 use paceline_service::Fleet;
 use paceline_store::processes::OpenCircuit;
 use paceline_workers::pacing::budgets;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::{LaneState, LaneStatus};
 use crate::{Health, Kinds, Result};
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct LaneStatus {
+    #[schema(value_type = String)]
+    pub tenant: TenantId,
+    #[schema(value_type = String)]
+    pub lane: Lane,
+    pub state: LaneState,
+    /// Why it is not running.
+    pub reason: Option<String>,
+    /// How far the newest stored slot of its slowest series is behind the newest due one; or how far
+    /// past its turn the most overdue room is.
+    pub lag_seconds: Option<i64>,
+    /// Jobs waiting in the live queue. Absent while the broker is down.
+    pub depth: Option<u64>,
+    pub backfill_depth: Option<u64>,
+    /// The calls a second that the fleet allows itself now. Absent if nothing limits it.
+    pub rate: Option<f64>,
+    /// The configured rate, in calls a second.
+    pub limit: Option<f64>,
+    /// Whether an operator has paused it.
+    pub paused: bool,
+    /// The end of a pause that the upstream asked for.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub paused_until: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LaneState {
+    Running,
+    /// By an operator.
+    Paused,
+    /// By the upstream's `Retry-After`.
+    Throttled,
+    /// A circuit is open, for some or all of its series or rooms.
+    Failing,
+    /// No worker consumes it.
+    Unserved,
+    /// The broker is down.
+    Unknown,
+}
 
 /// The lane's row, and its health. A lane that an operator has paused has no problems.
 pub(crate) async fn inspect(
@@ -22,10 +65,7 @@ pub(crate) async fn inspect(
     circuits: &[&OpenCircuit],
 ) -> Result<(LaneStatus, Health)> {
     let (store, now) = (&fleet.store, fleet.store.now());
-    let (record, usage) = tokio::try_join!(
-        store.lane(&tenant.id, lane),
-        budgets::read(store, budgets::key(&tenant.id, budget))
-    )?;
+    let (record, usage) = budgets::read_with_lane(store, &tenant.id, lane, budget).await?;
     let depth = async |priority| fleet.broker.depth(&lane.queue(&tenant.id, priority)).await.ok();
     let live = depth(Priority::Live).await;
     let backfill = if lane.queues(&tenant.id).len() > 1 { depth(Priority::Backfill).await } else { None };

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use paceline_messages::{Lane, Queue, TenantId};
+use paceline_messages::{Queue, TenantId};
 use paceline_service::Fleet;
 use paceline_store::{Store, leases, processes::Problem};
 use serde::{Deserialize, Serialize};
@@ -14,57 +14,27 @@ use utoipa::ToSchema;
 
 use crate::{Health, Kinds, Result, catalog};
 
+pub use self::lane::{LaneState, LaneStatus};
+
 const DEAD_COUNTED: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Status {
     pub lanes: Vec<LaneStatus>,
     pub processes: Vec<ProcessStatus>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<ProblemStatus>,
     /// Counted up to 1,000.
     pub dead_letters: usize,
 }
 
+/// Something that an operator should fix.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct LaneStatus {
-    #[schema(value_type = String)]
-    pub tenant: TenantId,
-    #[schema(value_type = String)]
-    pub lane: Lane,
-    pub state: LaneState,
-    /// Why it is not running.
-    pub reason: Option<String>,
-    /// How far the newest stored slot of its slowest series is behind the newest due one; or how far
-    /// past its turn the most overdue room is.
-    pub lag_seconds: Option<i64>,
-    /// Jobs waiting in the live queue. Absent while the broker is down.
-    pub depth: Option<u64>,
-    pub backfill_depth: Option<u64>,
-    /// The calls a second that the fleet allows itself now. Absent if nothing limits it.
-    pub rate: Option<f64>,
-    /// The configured rate, in calls a second.
-    pub limit: Option<f64>,
-    /// Whether an operator has paused it.
-    pub paused: bool,
-    /// The end of a pause that the upstream asked for.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub paused_until: Option<Timestamp>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum LaneState {
-    Running,
-    /// By an operator.
-    Paused,
-    /// By the upstream's `Retry-After`.
-    Throttled,
-    /// A circuit is open, for some or all of its series or rooms.
-    Failing,
-    /// No worker consumes it.
-    Unserved,
-    /// The broker is down.
-    Unknown,
+#[schema(as = Problem)]
+pub struct ProblemStatus {
+    /// The tenant that it affects; none if it affects the fleet.
+    #[schema(value_type = Option<String>)]
+    pub tenant: Option<TenantId>,
+    pub message: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -79,7 +49,7 @@ pub struct ProcessStatus {
 /// Never fails: a store that is down is one of the things to report.
 pub async fn status(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Status {
     let down = |error: crate::Error| Status {
-        problems: vec![Problem { tenant: None, message: error.to_string() }],
+        problems: vec![ProblemStatus { tenant: None, message: error.to_string() }],
         ..Status::default()
     };
     gather(fleet, kinds, scope).await.unwrap_or_else(down)
@@ -135,7 +105,10 @@ async fn gather(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Resul
     Ok(Status {
         lanes: lanes.into_iter().map(|(lane, _)| lane).collect(),
         processes: processes.collect(),
-        problems: problems.into_iter().collect(),
+        problems: problems
+            .into_iter()
+            .map(|Problem { tenant, message }| ProblemStatus { tenant, message })
+            .collect(),
         dead_letters,
     })
 }

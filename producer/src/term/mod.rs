@@ -5,30 +5,29 @@ mod problems;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use paceline_broker::Message;
+use paceline_broker::{Depth, Message};
 use paceline_config::Tenant;
 use paceline_messages::{Lane, Queue, TenantId, correlation::Minter};
 use paceline_service::Fleet;
 use paceline_store::{
+    Store, Traffic,
     leases::Lease,
     processes::{OpenCircuit, QueueLoad},
 };
-use paceline_telemetry::{Span, SpanKind};
+use paceline_telemetry::Health;
 use paceline_workers::pacing::budgets;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tracing::Instrument;
 
 use crate::{Error, Result};
 
 pub use self::problems::Problems;
 
-/// How many lanes may be catching up or auditing at once. A strained fleet leaves holes in all of them, and
-/// repairing those all together would keep live slots late, and so make more.
-const REPAIR_TURNS: usize = 4;
-
 /// One period as the active scheduler.
 pub struct Term {
     pub fleet: Fleet,
+    /// Where planners show their gauges.
+    pub health: Health,
     /// The lease's fencing token.
     pub fence: u64,
     pub(crate) lease_ends: Mutex<Timestamp>,
@@ -39,21 +38,23 @@ pub struct Term {
     pub(crate) loads: Mutex<Vec<QueueLoad>>,
     /// After a reload, a tenant's new task waits here until the old one has saved its progress.
     tenant_locks: Mutex<HashMap<TenantId, Arc<tokio::sync::Mutex<()>>>>,
-    repairs: Semaphore,
+    repairs: Store,
     minter: Minter,
 }
 
 impl Term {
-    pub(crate) fn new(fleet: Fleet, lease: &Lease, problems: Problems) -> Self {
+    pub(crate) fn new(fleet: Fleet, health: Health, lease: &Lease, problems: Problems) -> Self {
         Self {
+            repairs: fleet.store.with_traffic(Traffic::Repair),
             fleet,
+            health,
             fence: lease.token,
             lease_ends: Mutex::new(lease.until),
             problems,
             circuits: Mutex::default(),
             loads: Mutex::default(),
             tenant_locks: Mutex::default(),
-            repairs: Semaphore::new(REPAIR_TURNS),
+
             minter: Minter::new(),
         }
     }
@@ -65,9 +66,7 @@ impl Term {
         work: F,
     ) -> impl Future<Output = F::Output> + use<F> {
         let id = self.minter.mint(self.fleet.store.now());
-        Span::entry(SpanKind::Internal, name, None)
-            .with("correlation_id", &id)
-            .around(self.fleet.env.begin(id, work))
+        self.fleet.env.begin(id, work).instrument(tracing::debug_span!("plan", otel.name = name))
     }
 
     /// A process that was frozen wakes with work in hand, before it has learnt that it was replaced.
@@ -85,21 +84,35 @@ impl Term {
         Ok(self.fleet.broker.publish(queue, messages).await?)
     }
 
-    /// Whether an operator has paused the lane, or its upstream has for longer than `brief`.
-    pub async fn is_paused(&self, tenant: &Tenant, lane: &Lane, brief: Duration) -> Result<bool> {
-        let (store, key) = (&self.fleet.store, budgets::key(&tenant.id, &tenant.lanes[lane]));
-        let (record, budget) = tokio::try_join!(store.lane(&tenant.id, lane), budgets::read(store, key))?;
-        Ok(record.paused_at.is_some() || budget.paused_until(store.now() + brief).is_some())
+    /// How many more jobs a queue of `lane` should be given, if it has `depth` and may hold `max_depth`. None while
+    /// an operator has paused the lane, or its upstream has for longer than `brief`.
+    pub async fn capacity(
+        &self,
+        tenant: &Tenant,
+        lane: &Lane,
+        depth: Depth,
+        max_depth: u64,
+        brief: Duration,
+    ) -> Result<u64> {
+        let (store, free) = (&self.fleet.store, max_depth.saturating_sub(depth.ready));
+        // A queue that is keeping up is not paused, which saves two reads on most ticks.
+        if free == 0 || depth.is_keeping_up() {
+            return Ok(free);
+        }
+        let (record, budget) = budgets::read_with_lane(store, &tenant.id, lane, &tenant.lanes[lane]).await?;
+        let is_paused = record.paused_at.is_some() || budget.paused_until(store.now() + brief).is_some();
+        Ok(if is_paused { 0 } else { free })
     }
 
-    /// Runs one step of a catch-up or an audit, in its turn. A step must not sleep.
-    pub fn in_background<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
+    /// Runs one step of a catch-up or an audit under one of the store's permits for repairs. That also bounds what
+    /// repairs ask of the broker. A step must not sleep.
+    pub fn in_background<T, E>(
+        &self,
+        step: impl Future<Output = Result<T, E>>,
+    ) -> impl Future<Output = Result<T, E>> {
         // A step's future is large. Unboxed, every lane would reserve memory for it, and for a copy in each layer.
         let step = Box::pin(step);
-        async move {
-            let _turn = self.repairs.acquire().await;
-            step.await
-        }
+        self.repairs.limited(|| step)
     }
 
     pub(crate) async fn lock_tenant(&self, tenant: &TenantId) -> impl Drop + use<> {

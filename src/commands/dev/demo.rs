@@ -5,10 +5,7 @@ use std::{path::Path, time::Duration};
 use paceline_config::{self as config, Config, Watched};
 use paceline_embedded::demo;
 use paceline_env::Env;
-use paceline_rooms::{
-    links::{self, LinkRequest},
-    records::links::Visitor,
-};
+use paceline_rooms::links::{self, LinkRequest, Visitor};
 use paceline_service::Fleet;
 use paceline_simulator::{Simulator, graph::Visit, metrics::Quota};
 use tokio_util::sync::CancellationToken;

@@ -26,7 +26,7 @@ use paceline_rooms::config::TenantRooms;
 use paceline_service::{self as service, Fleet, Service};
 use paceline_slots::config::all_series;
 use paceline_store::Store;
-use paceline_telemetry::{self as telemetry, Health, LogFormat};
+use paceline_telemetry::{Health, LogFormat, Traces};
 use paceline_workers::Pool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -50,12 +50,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, kinds: &Kinds) -> anyhow::Result<()> {
-    telemetry::init_logs(args.log_format, "info");
+    let traces = Traces::init_with_logs("paceline-dev", args.log_format);
     // The store and the simulator outlive the services, which need them in order to stop cleanly.
     let backends = CancellationToken::new();
     let _stop_backends = backends.clone().drop_guard();
     let work = service::until_signalled(async |shutdown| serve(args, kinds, &backends, shutdown).await);
-    telemetry::with_traces("paceline-dev", work).await
+    traces.around(work).await
 }
 
 async fn serve(

@@ -3,9 +3,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use paceline_config::Budget;
-use paceline_messages::TenantId;
+use paceline_messages::{Lane, TenantId};
 use paceline_store::{
     Result, Store,
+    lanes::LaneRecord,
     state::{Conditional, Key, Record, Write},
 };
 use serde::{Deserialize, Serialize};
@@ -74,6 +75,16 @@ impl Claim {
 
 pub async fn read(store: &Store, key: Key) -> Result<BudgetRecord> {
     Ok(store.get(key).await?.unwrap_or_default())
+}
+
+/// The two records that can stop a lane: its own, and its budget's.
+pub async fn read_with_lane(
+    store: &Store,
+    tenant: &TenantId,
+    lane: &Lane,
+    budget: &Budget,
+) -> Result<(LaneRecord, BudgetRecord)> {
+    tokio::try_join!(store.lane(tenant, lane), read(store, key(tenant, budget)))
 }
 
 /// Moves the next free instant past `claim`. If applied, the claim ends at the record's new one.

@@ -7,11 +7,11 @@ use paceline_broker::hinted;
 use paceline_config::Budget;
 use paceline_service::Fleet;
 use paceline_store::{
-    StoreError,
+    StoreError, Traffic,
     state::{Conditional, Key},
 };
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -57,7 +57,7 @@ impl Driver {
         result
     }
 
-    pub async fn run(self: Arc<Self>, upkeep: Arc<Semaphore>, stop: CancellationToken) {
+    pub async fn run(self: Arc<Self>, stop: CancellationToken) {
         let (mut hints, topic) = (self.fleet.broker.hints(), budgets::topic(&self.budget));
         let listen = async {
             loop {
@@ -71,7 +71,7 @@ impl Driver {
             }
         };
         tokio::select! {
-            () = self.send_requests(&upkeep, &stop) => {}
+            () = self.send_requests(&stop) => {}
             () = listen => {}
             () = time => {}
         }
@@ -86,17 +86,11 @@ impl Driver {
 
     /// One request at a time, so that answers are taken in order. It stops only when it has nothing to
     /// do, so the throttling that a lane's last job met is still reported.
-    async fn send_requests(&self, upkeep: &Semaphore, stop: &CancellationToken) {
+    async fn send_requests(&self, stop: &CancellationToken) {
         loop {
             let next = self.state.lock().next_step(self.fleet.store.now());
             match next {
                 Step::Send(request) => {
-                    // The other requests name instants, or tell the fleet to stop, and so cannot wait.
-                    let _turn = if matches!(request, StoreRequest::Read) {
-                        upkeep.acquire().await.ok()
-                    } else {
-                        None
-                    };
                     let sent = self.fleet.store.now();
                     let answer = self.perform(&request).await;
                     self.update(|state, now| state.apply_reply(&request, answer, sent, now));
@@ -115,7 +109,8 @@ impl Driver {
     async fn perform(&self, request: &StoreRequest) -> Result<(BudgetRecord, bool), StoreError> {
         let (store, key, known) = (&self.fleet.store, self.key.clone(), self.state.lock().record.clone());
         let record = match request {
-            StoreRequest::Read => budgets::read(store, key).await?,
+            // The other requests name instants, or tell the fleet to stop, and so cannot wait.
+            StoreRequest::Read => budgets::read(&store.with_traffic(Traffic::Upkeep), key).await?,
             StoreRequest::Claim(reservation) => {
                 match budgets::claim(store, key, &known, reservation.claim).await? {
                     Conditional::Applied(record) => record,

@@ -22,49 +22,37 @@ use jiff::Timestamp;
 use paceline_config::Budget;
 use paceline_messages::{Priority, Queue, Reason, TenantId};
 use paceline_service::{Fleet, supervise};
+use paceline_telemetry::limiter;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::{driver::Driver, state::LimiterState};
 use crate::Outcome;
 
+pub(crate) use self::waiters::Grant;
 pub use self::{clock::RuntimeClock, state::LONGEST_PAUSE};
 
 /// No delivery is held longer than this for a permit. Backfill can be kept waiting for ever by live work.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
-/// Permission to make one call.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Grant {
-    /// The throttling episode in which it was given.
-    pub episode: u64,
-}
-
 /// One pacer for each budget, shared by the lanes that name it.
-pub(crate) struct Pacers {
-    fleet: Fleet,
-    upkeep: Arc<Semaphore>,
-    by_name: Mutex<HashMap<String, Weak<Pacer>>>,
-}
+#[derive(Default)]
+pub(crate) struct Pacers(Mutex<HashMap<String, Weak<Pacer>>>);
 
 impl Pacers {
-    pub fn new(fleet: Fleet, upkeep: Arc<Semaphore>) -> Self {
-        Self { fleet, upkeep, by_name: Mutex::default() }
-    }
-
-    pub fn get(&self, tenant: &TenantId, budget: &Budget) -> Arc<Pacer> {
-        let mut by_name = self.by_name.lock();
+    pub fn get(&self, fleet: &Fleet, tenant: &TenantId, budget: &Budget) -> Arc<Pacer> {
+        let mut by_name = self.0.lock();
         if let Some(pacer) =
             by_name.get(&budget.name).and_then(Weak::upgrade).filter(|pacer| pacer.driver.budget == *budget)
         {
             return pacer;
         }
-        let driver = Arc::new(Driver::new(self.fleet.clone(), budgets::key(tenant, budget), budget.clone()));
+        let driver = Arc::new(Driver::new(fleet.clone(), budgets::key(tenant, budget), budget.clone()));
         let stop = CancellationToken::new();
-        let upkeep = self.upkeep.clone();
-        let run = move |_, driver: Arc<Driver>, stop| driver.run(upkeep.clone(), stop);
-        self.fleet.env.spawn(supervise::keep_running(budget.name.clone(), driver.clone(), stop.clone(), run));
+
+        let run = |_, driver: Arc<Driver>, stop| driver.run(stop);
+        fleet.env.spawn(supervise::keep_running(budget.name.clone(), driver.clone(), stop.clone(), run));
         let pacer = Arc::new(Pacer { driver, _stop: stop.drop_guard() });
         by_name.insert(budget.name.clone(), Arc::downgrade(&pacer));
         pacer
@@ -80,9 +68,9 @@ impl Pacer {
     /// Waits for a permit. An error is the outcome of a job that should not be held any longer.
     pub async fn acquire(&self, queue: &Queue, priority: Priority) -> Result<Grant, Outcome> {
         let answer = self.driver.update(|state, now| state.enqueue(queue, priority, now));
-        match tokio::time::timeout(LONGEST_HOLD, answer).await {
+        match tokio::time::timeout(LONGEST_HOLD, limiter::wait("budget", answer)).await {
             Ok(Ok(answer)) => answer,
-            _ => Err(Outcome::hand_back(Reason::Throttled, "the lane's rate has had no room for it")),
+            _ => Err(Outcome::hand_back(Reason::Throttled, "the lane's rate has had no capacity for it")),
         }
     }
 

@@ -5,8 +5,14 @@ use std::collections::VecDeque;
 use paceline_messages::{Priority, Queue};
 use tokio::sync::oneshot;
 
-use super::Grant;
 use crate::Outcome;
+
+/// Permission to make one call.
+#[derive(Debug, Clone, Copy)]
+pub struct Grant {
+    /// The throttling episode in which it was given.
+    pub episode: u64,
+}
 
 pub type Answer = Result<Grant, Outcome>;
 type Line = (Queue, VecDeque<oneshot::Sender<Answer>>);

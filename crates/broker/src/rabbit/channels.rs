@@ -6,14 +6,17 @@
 use std::{pin::pin, time::Duration};
 
 use lapin::{Channel, Connection, options::ConfirmSelectOptions};
+use paceline_telemetry::limiter;
 use parking_lot::Mutex;
 use tokio::{
     sync::Semaphore,
     time::{Instant, timeout_at},
 };
 
-use super::TIMEOUT;
 use crate::BrokerError;
+
+/// The longest that an operation waits for a connection, or on a broker that answers nobody.
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct ChannelPool {
     pub connection: Connection,
@@ -76,7 +79,7 @@ impl Permits {
     async fn run<T>(&self, work: impl Future<Output = Result<T, BrokerError>>) -> Result<T, BrokerError> {
         let asked = Instant::now();
         let deadline = || asked.max(*self.answered.lock()) + self.timeout;
-        let mut permit = pin!(self.free.acquire());
+        let mut permit = pin!(limiter::wait("broker_channels", self.free.acquire()));
         let _permit = loop {
             let given = timeout_at(deadline(), &mut permit).await;
             match given {
@@ -100,7 +103,7 @@ mod tests {
 
     /// How many of a hundred operations succeed through two permits.
     async fn line_up(each_takes: Duration) -> usize {
-        let turns = Permits::new(2, Duration::from_secs(2));
+        let permits = Permits::new(2, Duration::from_secs(2));
         let work = async || {
             tokio::time::sleep(each_takes).await;
             Ok(())

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{TIMEOUT, session::Session, transport::Endpoint};
+use super::{channels::TIMEOUT, session::Session, transport::Endpoint};
 use crate::{BrokerError, Hint};
 
 /// Two missed heartbeats end a connection, so a silent stall is noticed within twice this.

@@ -8,7 +8,7 @@ use paceline_messages::Queue;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::{TIMEOUT, connector::Connector, consumer_channels::Place, session::Session, wire};
+use super::{channels::TIMEOUT, connector::Connector, consumer_channels::Place, session::Session, wire};
 use crate::{BrokerError, Delivery, Message, Settlement};
 
 pub async fn run(

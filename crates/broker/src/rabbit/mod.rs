@@ -15,14 +15,11 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use paceline_config::{self as config, ConfigError};
 use paceline_messages::Queue;
-use paceline_telemetry::{Span, SpanKind};
+use paceline_telemetry::{context, step_span};
 use tokio::sync::{broadcast, mpsc};
 
-use self::{connector::Connector, session::Session};
+use self::{channels::TIMEOUT, connector::Connector, session::Session};
 use crate::{Broker, BrokerError, Delivery, Depth, Hint, Message, Subscription, delay_for};
-
-/// The longest that an operation waits for a connection, or on a broker that answers nobody.
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Rabbit {
     connector: Arc<Connector>,
@@ -48,12 +45,10 @@ impl Rabbit {
         batch: &[Message],
         delay: Option<Duration>,
     ) -> Result<(), BrokerError> {
-        let span = Span::child(SpanKind::Producer, "send")
-            .with("messaging.system", "rabbitmq")
-            .with("messaging.destination.name", queue);
+        let span = step_span!("send", otel.kind = "producer", messaging.system = "rabbitmq", messaging.destination.name = %queue);
         let sent =
             self.with_session(|session| async move { session.publish(queue, batch, delay).await }).await;
-        sent.inspect_err(|error| span.fail(error))
+        sent.inspect_err(|error| context::fail(&span, error))
     }
 }
 

@@ -22,7 +22,7 @@ use lapin::{
     uri::AMQPUri,
 };
 
-use super::{TIMEOUT, filter::Filter};
+use super::{channels::TIMEOUT, filter::Filter};
 
 const READ_AT_ONCE: usize = 64 * 1024;
 

@@ -6,7 +6,7 @@
 
 mod stall;
 
-use std::{collections::HashMap, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::LazyLock, time::Duration};
 
 use axum::{Router, body::Body, extract::Request};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -40,7 +40,7 @@ pub async fn serve(
     max_connections: usize,
     shutdown: CancellationToken,
 ) {
-    let cap = (max_connections * open_files_limit().min(AMPLE_FILES) / AMPLE_FILES).max(1);
+    let cap = (max_connections * open_files_limit().min(AMPLE_FILES as u64) as usize / AMPLE_FILES).max(1);
     let mut open = Connections::default();
     let accept = async {
         loop {
@@ -68,14 +68,16 @@ pub async fn serve(
     while open.tasks.join_next().await.is_some() {}
 }
 
-#[cfg(unix)]
-fn open_files_limit() -> usize {
-    rlimit::Resource::NOFILE.get_soft().ok().and_then(|limit| limit.try_into().ok()).unwrap_or(AMPLE_FILES)
-}
-
-#[cfg(not(unix))]
-fn open_files_limit() -> usize {
-    AMPLE_FILES
+/// How many files and sockets this process may have open. The first call raises the soft limit to the hard one,
+/// since containers start with 1,024, and Kubernetes has no setting for it.
+pub fn open_files_limit() -> u64 {
+    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+        rlimit::increase_nofile_limit(u64::MAX).unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot raise the limit on open files; taking it to be 1024");
+            1024
+        })
+    });
+    *LIMIT
 }
 
 #[derive(Default)]
@@ -100,6 +102,8 @@ impl Connections {
             match longest.and_then(|(_, id)| self.clocks.remove(&id)) {
                 Some((_, task)) => {
                     task.abort();
+                    metrics::counter!("paceline_limiter_refusals_total", "limiter" => "http_connections")
+                        .increment(1);
                     // Lets the task close its socket before the next one is accepted.
                     tokio::task::yield_now().await;
                 }

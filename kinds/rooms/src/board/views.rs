@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use jiff::Timestamp;
 use paceline_messages::RoomAddress;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::join::LinksByMeeting;
@@ -20,7 +20,7 @@ pub(super) struct Calendar {
     pub bookings: Option<Arc<[Booking]>>,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct RoomView {
     #[schema(value_type = String)]
     pub room: RoomAddress,
@@ -29,7 +29,7 @@ pub struct RoomView {
     /// Whether the bookings may be out of date. The state is then `unknown`.
     pub stale: bool,
     /// Why the state is `unknown`.
-    pub reason: Option<RoomErrorKind>,
+    pub reason: Option<UnknownReason>,
     /// What went wrong in the last round, even if the bookings are still recent enough.
     pub detail: Option<String>,
     /// The bookings hold every change from before this time.
@@ -42,7 +42,7 @@ pub struct RoomView {
     pub bookings: Option<Vec<BookingView>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RoomState {
     Free,
@@ -50,7 +50,39 @@ pub enum RoomState {
     Unknown,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+/// Why something about a room is not known.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = RoomTrouble)]
+pub enum UnknownReason {
+    NotSynced,
+    Stale,
+    MailboxNotFound,
+    Forbidden,
+    EndlessPaging,
+    Rejected,
+    SignIn,
+    Throttled,
+    Unavailable,
+}
+
+impl From<RoomErrorKind> for UnknownReason {
+    fn from(kind: RoomErrorKind) -> Self {
+        match kind {
+            RoomErrorKind::NotSynced => Self::NotSynced,
+            RoomErrorKind::Stale => Self::Stale,
+            RoomErrorKind::MailboxNotFound => Self::MailboxNotFound,
+            RoomErrorKind::Forbidden => Self::Forbidden,
+            RoomErrorKind::EndlessPaging => Self::EndlessPaging,
+            RoomErrorKind::Rejected => Self::Rejected,
+            RoomErrorKind::SignIn => Self::SignIn,
+            RoomErrorKind::Throttled => Self::Throttled,
+            RoomErrorKind::Unavailable => Self::Unavailable,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
 pub struct BookingView {
     pub id: String,
     #[schema(value_type = String, format = DateTime)]
@@ -69,7 +101,7 @@ pub struct BookingView {
 }
 
 /// One visitor at one booking.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Visit {
     pub visitor_id: String,
     /// Null for a `board` token.
@@ -117,7 +149,7 @@ impl Viewer<'_> {
                 (None, None) => RoomState::Free,
             },
             stale: reason.is_some(),
-            reason,
+            reason: reason.map(UnknownReason::from),
             detail: member.record.problem.as_ref().map(|problem| problem.detail.clone()),
             synced_at: member.synced_at(),
             current: current.map(|booking| self.booking(booking)),

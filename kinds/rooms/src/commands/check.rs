@@ -21,7 +21,7 @@ pub async fn check(graph: &Graph, report: &mut Report) {
     }
     let (client, tenant) = (Client::new(report.http.clone(), Arc::new(graph.clone())), &graph.tenant);
     match client.sign_in().await {
-        Ok(()) => report.pass(format_args!("{tenant}/graph"), "signed in"),
+        Ok(_) => report.pass(format_args!("{tenant}/graph"), "signed in"),
         Err(error) => return report.fail(format_args!("{tenant}/graph"), &error, advice(&error)),
     }
     let rooms = match rooms(&client, graph).await {

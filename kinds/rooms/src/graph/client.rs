@@ -2,9 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use paceline_config::Secret;
 use paceline_env::Http;
 use paceline_http as http;
 use paceline_telemetry::context;
+use paceline_upstream::TokenCache;
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -12,18 +14,20 @@ use url::Url;
 use super::{
     Error, ErrorKind, Request,
     request::{Target, parse},
-    sign_in::SignIn,
+    sign_in::sign_in,
 };
 use crate::config;
 
 /// Delta cannot leave out event bodies, and a series can overshoot the page size, so pages get large.
 const REPLY_LIMIT: usize = 64 << 20;
+/// How long before its expiry a token is replaced.
+const RENEW_EARLY: Duration = Duration::from_mins(5);
 
 /// One tenant's connection to Graph.
 pub struct Client {
     pub(super) http: Http,
     settings: Arc<config::Graph>,
-    sign_in: SignIn,
+    tokens: TokenCache<Error>,
     /// Sent with every request alike: one page without it would silently switch the kind of ID.
     pub(crate) prefer: String,
 }
@@ -53,12 +57,12 @@ impl Client {
         if let Some(zone) = &settings.prefer_time_zone {
             prefer += &format!(r#", outlook.timezone="{zone}""#);
         }
-        Self { sign_in: SignIn::new(http.clone(), settings.clone()), http, settings, prefer }
+        Self { tokens: TokenCache::new(RENEW_EARLY), http, settings, prefer }
     }
 
     /// Gets a token, unless a good one is at hand.
-    pub async fn sign_in(&self) -> Result<(), Error> {
-        self.sign_in.token().await.map(drop)
+    pub async fn sign_in(&self) -> Result<Secret, Error> {
+        self.tokens.get(|| sign_in(&self.http, &self.settings)).await
     }
 
     /// Fails if `link` is one that this client would not follow.
@@ -72,21 +76,26 @@ impl Client {
 
     pub(crate) async fn exchange<T>(&self, request: &Request<T>) -> Result<Reply, Error> {
         let url = locate(&self.settings.base_url, &request.target)?;
-        let token = self.sign_in.token().await?;
+        let token = self.sign_in().await?;
         let reply = self.exchange_once(request, &url, &token).await?;
         if reply.status != StatusCode::UNAUTHORIZED {
             return Ok(reply);
         }
         // A token can be revoked before its time, and then a new one is all it takes.
-        self.sign_in.forget(&token).await;
-        self.exchange_once(request, &url, &self.sign_in.token().await?).await
+        self.tokens.invalidate(&token).await;
+        self.exchange_once(request, &url, &self.sign_in().await?).await
     }
 
-    async fn exchange_once<T>(&self, request: &Request<T>, url: &Url, token: &str) -> Result<Reply, Error> {
+    async fn exchange_once<T>(
+        &self,
+        request: &Request<T>,
+        url: &Url,
+        token: &Secret,
+    ) -> Result<Reply, Error> {
         let client_request_id = self.http.env.uuid();
         let mut builder = context::correlated(self.http.request(request.method.clone(), url.clone()))
             .timeout(self.settings.timeout)
-            .bearer_auth(token)
+            .bearer_auth(token.expose())
             .header("prefer", &self.prefer)
             .header("client-request-id", client_request_id.to_string());
         if let Some(body) = &request.body {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paceline_http::CallError;
+use paceline_http::Refusal;
 use paceline_text as text;
 use reqwest::StatusCode;
 use serde::Deserialize;
@@ -49,11 +49,12 @@ impl Error {
         Self::new(ErrorKind::Unavailable, format!("Graph's reply cannot be read: {cause}"))
     }
 
-    pub(crate) fn unreachable(what: &str, error: CallError) -> Self {
+    pub(crate) fn unreachable(what: &str, error: impl std::fmt::Display) -> Self {
         Self::new(ErrorKind::Unavailable, format!("{what} did not answer: {error}"))
     }
 
-    /// Judges a reply by its status and then by its code. The body need not be JSON.
+    /// Judges a reply by the statuses and codes that have a meaning of their own in Graph, and else as any upstream's.
+    /// The body need not be JSON.
     pub(crate) fn from_reply(status: StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Self {
         #[derive(Deserialize)]
         struct Reply {
@@ -72,7 +73,8 @@ impl Error {
             429 | 509 => ErrorKind::Throttled(retry_after),
             503 if retry_after.is_some() => ErrorKind::Throttled(retry_after),
             501 => ErrorKind::Rejected,
-            408 | 424 | 500.. => ErrorKind::Unavailable,
+            424 => ErrorKind::Unavailable,
+            _ if Refusal::of_status(status) == Refusal::Transient => ErrorKind::Unavailable,
             410 => ErrorKind::SyncLost,
             _ if is_any(&[
                 "SyncStateNotFound",

@@ -122,11 +122,8 @@ impl Scheduler<'_> {
     /// A lane that is paused, or already holds a few cycles' jobs, gets no more for now.
     async fn has_capacity(&self) -> Result<bool> {
         let depth = self.fleet.broker.depth(&queue(&self.tenant.id)).await?;
-        if depth.is_keeping_up() {
-            return Ok(true);
-        }
-        let is_paused = self.term.is_paused(self.tenant, &Lane::Rooms, Duration::ZERO).await?;
-        Ok(!is_paused && depth.ready < 3 * (self.survey.members.len() as u64 + 10))
+        let max_depth = 3 * (self.survey.members.len() as u64 + 10);
+        Ok(self.term.capacity(self.tenant, &Lane::Rooms, depth, max_depth, Duration::ZERO).await? > 0)
     }
 
     async fn publish(&self, jobs: &[Job], links: &[Link]) -> Result<()> {

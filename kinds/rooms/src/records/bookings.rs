@@ -14,7 +14,6 @@ use paceline_store::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::rooms;
 use crate::records::Records;
 
 const CHUNK_BYTES: usize = 300_000;
@@ -81,7 +80,7 @@ impl Record for Chunk {
 
 /// The space cannot be part of an address, so no room's prefix matches another's chunks.
 fn key(tenant: &TenantId, room: &RoomAddress, rest: &str) -> Key {
-    rooms::key(tenant, format!("bookings#{room} {rest}"))
+    super::key(tenant, format!("bookings#{room} {rest}"))
 }
 
 fn version_prefix(version: u64) -> String {

@@ -14,7 +14,6 @@ use paceline_store::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::rooms;
 use crate::records::Records;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,13 +66,13 @@ pub fn rest_id(ews_id: &str) -> String {
     ews_id.replace('/', "-").replace('+', "_")
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Visitor {
     pub name: Option<String>,
     pub company: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkStatus {
     Pending,
@@ -130,7 +129,7 @@ impl Record for LinksStamp {
 }
 
 fn key(tenant: &TenantId, id: Uuid) -> Key {
-    rooms::key(tenant, format!("link#{id}"))
+    super::key(tenant, format!("link#{id}"))
 }
 
 impl Records<'_> {
@@ -139,11 +138,11 @@ impl Records<'_> {
     }
 
     pub async fn links(self, tenant: &TenantId) -> Result<Vec<Link>> {
-        self.query(rooms::key(tenant, "link#")).try_collect().await
+        self.query(super::key(tenant, "link#")).try_collect().await
     }
 
     pub async fn links_stamp(self, tenant: &TenantId) -> Result<Option<LinksStamp>> {
-        self.get(rooms::key(tenant, "stamp#links")).await
+        self.get(super::key(tenant, "stamp#links")).await
     }
 
     /// Creates, changes or deletes a link.
@@ -161,7 +160,7 @@ impl Records<'_> {
             .await?;
         if changed {
             let stamp = LinksStamp { stamp: self.env.uuid().simple().to_string() };
-            self.write(rooms::key(tenant, "stamp#links")).put(&stamp).await?;
+            self.write(super::key(tenant, "stamp#links")).put(&stamp).await?;
         }
         Ok(answer)
     }

@@ -7,7 +7,8 @@ pub mod subscriptions;
 
 use std::ops::Deref;
 
-use paceline_store::Store;
+use paceline_messages::TenantId;
+use paceline_store::{Store, state::Key};
 
 /// The store with this kind's queries.
 #[derive(Clone, Copy)]
@@ -29,4 +30,10 @@ impl StoreRecords for Store {
     fn records(&self) -> Records<'_> {
         Records(self)
     }
+}
+
+/// A key in the partition that holds all of a tenant's rooms, bookings and visitors. It is apart from the
+/// tenant's other state, so that writing large calendars cannot slow its budgets down.
+fn key(tenant: &TenantId, sk: impl Into<String>) -> Key {
+    Key::new(format!("rooms#{tenant}"), sk)
 }

@@ -11,7 +11,7 @@ use paceline_store::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::rooms::{self, RoomError};
+use super::rooms::RoomError;
 use crate::records::Records;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ fn hash(room: &RoomAddress) -> String {
 }
 
 fn key(tenant: &TenantId, hash: &str) -> Key {
-    rooms::key(tenant, format!("subscription#{hash:.30}"))
+    super::key(tenant, format!("subscription#{hash:.30}"))
 }
 
 /// The tenant that a `clientState` claims to be of.

@@ -21,10 +21,7 @@ use super::{linker::Linker, state::RoomsApp};
 use crate::{
     config::{TenantRooms, graph_of},
     links::{self, LinkRequest, LinkView},
-    records::{
-        StoreRecords,
-        links::{Link, LinkStatus},
-    },
+    records::{StoreRecords, links::Link},
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -111,7 +108,7 @@ async fn delete_link(app: RoomsApp, linker: Linker, Path(id): Path<String>) -> R
 #[into_params(parameter_in = Query)]
 struct StatusQuery {
     #[param(inline)]
-    status: Option<LinkStatus>,
+    status: Option<links::Status>,
 }
 
 /// All of a tenant's links, or those with one status
@@ -123,7 +120,9 @@ async fn links_of_tenant(
     Query(query): Query<StatusQuery>,
 ) -> ApiResult<Links> {
     let tenant = caller.tenant(&app, &id, &[Role::Reader])?;
-    Links::reply(select(&app, &tenant, |link| query.status.is_none_or(|status| link.status == status)).await?)
+    Links::reply(
+        select(&app, &tenant, |link| query.status.is_none_or(|status| status == link.status.into())).await?,
+    )
 }
 
 async fn select(

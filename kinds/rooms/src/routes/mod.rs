@@ -11,7 +11,7 @@ mod state;
 use std::sync::Arc;
 
 use axum::{Extension, Router, extract::State, http::HeaderMap, routing::get};
-use paceline_api::{App, Mounted, pages};
+use paceline_api::{App, Mounted};
 use paceline_http::Certificates;
 use paceline_service::Fleet;
 use rust_embed::Embed;
@@ -26,7 +26,7 @@ struct Web;
 pub fn mount(fleet: &Fleet) -> anyhow::Result<Mounted> {
     let cache = Arc::<Cache>::default();
     let board =
-        async |State(app): State<App>, request: HeaderMap| pages::serve(&app, "board/index.html", &request);
+        async |State(app): State<App>, request: HeaderMap| app.pages.serve("board/index.html", &request);
     let pages = Router::new().route("/board/{tenant}", get(board)).merge(addin::routes());
     Ok(Mounted {
         routes: links::routes().merge(rooms::routes()).layer(Extension(cache.clone())),

@@ -14,6 +14,7 @@ use paceline_api::{
     error::ApiError,
     extract::{Query, Upload},
 };
+use paceline_telemetry::limiter;
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
@@ -62,7 +63,10 @@ async fn notify(
     let upload = Upload::new(body, LARGEST_BODY)?;
     let is_large = upload.most_bytes > USUAL_BODY;
     let memory = is_large.then(|| app.capacity.large_notifications.try_acquire());
-    let _memory = memory.transpose().map_err(|_| busy())?;
+    let _memory = memory
+        .transpose()
+        .inspect_err(|_| limiter::refusals("api_notifications").increment(1))
+        .map_err(|_| busy())?;
     let body = upload.read().await?;
 
     let (deadline, weight) = (Instant::now() + DEADLINE, if is_large { HEAVY } else { LIGHT });

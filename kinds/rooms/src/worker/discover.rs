@@ -7,7 +7,7 @@ use paceline_messages::RoomAddress;
 use paceline_store::StoreError;
 use paceline_workers::{Context, Outcome};
 
-use super::{Directory, error::MailboxError, mailbox::Mailbox, paging::PageGuard};
+use super::{directory::Directory, error::MailboxError, mailbox::Mailbox, paging::PageGuard};
 use crate::{
     graph::{Request, places},
     records::{StoreRecords, rooms::Discovery},

@@ -10,8 +10,10 @@
 //! All of them reach Graph through a `mailbox`, which does the pacing.
 
 mod delta;
+mod directory;
 mod discover;
 mod error;
+mod limits;
 mod link;
 mod mailbox;
 mod paging;
@@ -28,7 +30,7 @@ use paceline_messages::{Job, Lane, Reason};
 use paceline_service::{Fleet, Service};
 use paceline_workers::{Context, Handler, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 
-use self::mailbox::Limits;
+use self::{directory::Directory, limits::Limits};
 use crate::{
     config::{self, TenantRooms},
     graph::Client,
@@ -74,20 +76,6 @@ fn lane(
             config: config.clone(),
         },
     })
-}
-
-/// One tenant's Microsoft 365.
-struct Directory {
-    settings: Arc<config::Graph>,
-    client: Client,
-    limits: Limits,
-    config: Watched,
-}
-
-impl PartialEq for Directory {
-    fn eq(&self, other: &Self) -> bool {
-        self.settings == other.settings
-    }
 }
 
 impl Handler for Directory {

@@ -9,7 +9,7 @@ use paceline_messages::RoomAddress;
 use paceline_store::StoreError;
 use paceline_workers::{Context, Outcome};
 
-use super::{Directory, error::MailboxError, mailbox::Mailbox};
+use super::{directory::Directory, error::MailboxError, mailbox::Mailbox};
 use crate::{
     config::notification_url,
     graph::{ErrorKind, subscriptions},

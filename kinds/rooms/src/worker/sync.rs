@@ -4,11 +4,11 @@ use std::{ops::Range, time::Duration};
 
 use jiff::Timestamp;
 use paceline_messages::{Reason, SyncRoom};
-use paceline_store::{Store, StoreError};
+use paceline_store::{Store, StoreError, Traffic};
 use paceline_workers::{Context, Outcome};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Directory, delta, error::MailboxError, mailbox::Mailbox, round::Reading};
+use super::{delta, directory::Directory, error::MailboxError, mailbox::Mailbox, round::Reading};
 use crate::{
     config,
     graph::{ErrorKind, Request, calendar},
@@ -33,7 +33,7 @@ pub async fn run(directory: &Directory, job: &SyncRoom, context: &Context) -> Re
         let (began, now) = (Instant::now(), context.now());
         Some((record.claim(request, now, settings.lease), room, record.synced.clone(), began, now))
     });
-    let (token, room, previous, claimed, began_at) = match context.in_turn(claim).await? {
+    let (token, room, previous, claimed, began_at) = match claim.await? {
         None => {
             return Ok(
                 context.unknown(Reason::UnknownRoom, format_args!("the tenant has no room {}", job.room))
@@ -46,6 +46,8 @@ pub async fn run(directory: &Directory, job: &SyncRoom, context: &Context) -> Re
         Some((Claim::Granted(token), room, previous, claimed, now)) => (token, room, previous, claimed, now),
     };
 
+    // The claim would lapse if its renewal or release waited behind the queue's other requests.
+    let store = &store.with_traffic(Traffic::Urgent);
     let round = async {
         let mailbox = Mailbox::open(directory, context, room.mailbox()).await?;
         Writer::new(&mailbox, &room, token, began_at).round(previous, job.full).await

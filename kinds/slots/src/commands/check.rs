@@ -6,11 +6,12 @@ use paceline_cli::{check::Report, client::mint_id, output::say};
 use paceline_config::{Config, Tenant};
 use paceline_messages::{Lane, Reason, UpstreamName};
 use paceline_store::Store;
+use paceline_upstream::UpstreamError;
 
 use crate::{
     config::{Series, TenantSlots, all_series},
     records::StoreRecords,
-    source::{Failure, Reading, Source},
+    source::{Reading, Source},
 };
 
 /// Compares each series' `slot` with the width of its stored values.
@@ -57,11 +58,11 @@ async fn upstream(source: &Source, tenant: &Tenant, name: &UpstreamName, report:
                 report.pass(&what, format_args!("{} at {slot}", reading.value));
                 explain(&reading, &reply, series, &what, report);
             }
-            Err(failure @ Failure::Throttled(_)) => return report.fail(what, &failure, advice(&failure)),
-            Err(failure @ (Failure::Denied(_) | Failure::Rejected(_))) if !warnings.is_empty() => {
-                report.fail(what, failure, "Start with the warning above.")
+            Err(error @ UpstreamError::Throttled(_)) => return report.fail(what, &error, advice(&error)),
+            Err(error @ (UpstreamError::Denied(_) | UpstreamError::Rejected(_))) if !warnings.is_empty() => {
+                report.fail(what, error, "Start with the warning above.")
             }
-            Err(failure) => report.fail(what, &failure, advice(&failure)),
+            Err(error) => report.fail(what, &error, advice(&error)),
         }
     }
 }
@@ -93,14 +94,14 @@ fn explain(reading: &Reading, reply: &str, series: &Series, what: &str, report: 
     }
 }
 
-fn advice(failure: &Failure) -> &'static str {
-    match failure {
-        _ if failure.is_untrusted_certificate() => "",
-        Failure::Throttled(_) => "Try again later, or lower `rate`. Its other series were not tried.",
-        Failure::Denied(_) => {
+fn advice(error: &UpstreamError) -> &'static str {
+    match error {
+        _ if error.is_untrusted_certificate() => "",
+        UpstreamError::Throttled(_) => "Try again later, or lower `rate`. Its other series were not tried.",
+        UpstreamError::Denied(_) => {
             "Check the upstream's `headers`, `basic` or `oauth`, and any key in the request."
         }
-        Failure::Transient(Reason::UnreadableReply, _) => {
+        UpstreamError::Transient(Reason::UnreadableReply, _) => {
             "Check the series' `path`, `query` and `value` against that reply. A worker would try again."
         }
         _ => "Check the upstream's `base_url`, and the series' `path` and `query`.",

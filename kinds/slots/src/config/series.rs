@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use paceline_config::{ConfigError, Params, Template, Tenant, values};
-use paceline_messages::{Lane, Priority, Queue, SeriesName, Slot, SlotWidth, TenantId, UpstreamName, time};
+use paceline_messages::{
+    CollectSlot, Job, Lane, Priority, Queue, SeriesName, Slot, SlotWidth, TenantId, UpstreamName, time,
+};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -60,6 +62,12 @@ impl Series {
 
     pub fn queue(&self, priority: Priority) -> Queue {
         self.lane().queue(&self.tenant, priority)
+    }
+
+    pub fn job(&self, slot: Slot, overwrite: bool) -> Job {
+        let mut job = CollectSlot::new(self.tenant.clone(), self.name.clone(), slot);
+        job.overwrite = overwrite;
+        Job::CollectSlot(job)
     }
 
     /// The end of the last slot that is due at `now`.

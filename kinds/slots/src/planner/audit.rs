@@ -30,7 +30,7 @@ type Holes<'a> = Vec<(&'a Series, Vec<Slot>)>;
 
 pub async fn run(lane: &SlotLane<'_>) {
     let every = || lane.fleet.config.current().scheduler.audit_every;
-    let (gauges, mut probes) = (Gauges::default(), HashMap::new());
+    let (gauges, mut probes) = (lane.term.health.gauges(), HashMap::new());
     // They start at zero, or Prometheus would not see their first rise as one.
     for counter in ["paceline_slots_repaired_total", "paceline_slots_abandoned_total"] {
         metrics::counter!(counter, "tenant" => lane.tenant.id.to_string()).increment(0);

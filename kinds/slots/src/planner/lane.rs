@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_broker::Depth;
+use paceline_broker::{Depth, Message};
 use paceline_config::Tenant;
 use paceline_messages::{Lane, Priority, Queue, Slot, UpstreamName};
 use paceline_producer::{Result, Term};
@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 
 use crate::{
     config::{Series, Upstream},
-    queries as slots,
     records::schedules::{Progress, Schedule},
 };
 
@@ -84,22 +83,16 @@ impl<'a> SlotLane<'a> {
     }
 
     pub async fn capacity_at(&self, depth: Depth) -> Result<u64> {
-        let capacity =
-            u64::from(self.fleet.config.current().scheduler.max_depth.get()).saturating_sub(depth.ready);
-        // A queue that is keeping up is not paused, which saves two reads on most ticks.
-        let is_paused = capacity > 0
-            && !depth.is_keeping_up()
-            && self.term.is_paused(self.tenant, &self.name, BRIEF).await?;
-        Ok(if is_paused { 0 } else { capacity })
+        let max_depth = self.fleet.config.current().scheduler.max_depth.get().into();
+        self.term.capacity(self.tenant, &self.name, depth, max_depth, BRIEF).await
     }
 
     /// Publishes under the current correlation ID, and returns how many jobs that was.
     pub async fn publish(&self, priority: Priority, batches: Vec<(&Series, Vec<Slot>)>) -> Result<usize> {
         let headers = self.fleet.env.job_headers();
-        let messages: Vec<_> = batches
-            .into_iter()
-            .flat_map(|(series, batch)| slots::messages(series, batch, false, &headers))
-            .collect();
+        let jobs =
+            batches.iter().flat_map(|(series, slots)| slots.iter().map(|slot| series.job(*slot, false)));
+        let messages: Vec<_> = jobs.map(|job| Message::new(&job, headers.clone())).collect();
         self.term.publish(&self.queue(priority), &messages).await?;
         Ok(messages.len())
     }

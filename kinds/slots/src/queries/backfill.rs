@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use paceline_messages::Priority;
-use paceline_producer::{Estimate, Result, TRACED_UP_TO};
+use paceline_producer::{
+    Estimate, Result,
+    request::{self, Published},
+};
 use paceline_service::Fleet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -61,23 +64,20 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request) -> Result
         true => range.iter().collect(),
         false => fleet.store.records().missing_slots(&series.metric_name, range).await?,
     };
-    let (queue, count) = (series.queue(Priority::Backfill), slots.len());
+    let (count, how) = (slots.len(), if request.overwrite { "overwrite" } else { "collect" });
+    let what =
+        format!("{how} {count} of the {} slots from {} to {}", range.len(), range.start(), range.end());
     if !request.dry_run {
-        let mut headers = fleet.env.job_headers();
-        headers.traced = count <= TRACED_UP_TO;
         if count > 0 && request.use_store {
             let backfill = Backfill { from: range.start(), to: range.end(), requested_at: now };
             fleet.store.records().note_backfill(&series.tenant, &series.name, &backfill).await?;
         }
-        let how = if request.overwrite { "overwrite" } else { "collect" };
-        let what =
-            format!("{how} {count} of the {} slots from {} to {}", range.len(), range.start(), range.end());
         tracing::info!(tenant = %series.tenant, series = %series.name, "asked to {what}");
-        fleet.journal.record("request", Some(&series.tenant), &series.name, what);
-        fleet.broker.publish(&queue, &super::messages(series, slots, request.overwrite, &headers)).await?;
     }
-    let mut estimate = Estimate::default();
-    estimate.add(&fleet.config.current(), &queue, count);
+    let jobs: Vec<_> = slots.into_iter().map(|slot| series.job(slot, request.overwrite)).collect();
+    let queue = series.queue(Priority::Backfill);
+    let Published { queued, estimate } =
+        request::publish(fleet, &queue, &jobs, &series.name, &what, request.dry_run).await?;
     let in_future = if next.is_none() { series.slot.slots(range.end(), request.to).len() } else { 0 };
-    Ok(Queued { queued: count as u64, already_stored: range.len() - count as u64, in_future, estimate, next })
+    Ok(Queued { queued, already_stored: range.len() - queued, in_future, estimate, next })
 }

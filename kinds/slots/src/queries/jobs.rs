@@ -35,16 +35,16 @@ pub fn route(value: &mut Value, config: &Config) -> Result<Routed> {
     }
     job.slot = series.slot.slot_at(job.slot).start();
     let body = codec::encode(&Job::CollectSlot(job));
-    Ok(Routed { queue: series.queue(Priority::Backfill), body, series: Some(series.name.clone()) })
+    Ok(Routed { queue: series.queue(Priority::Backfill), body, subject: Some(series.name.to_string()) })
 }
 
 /// A job file can be published while the store is down. The workers are then the ones to refuse.
 pub async fn check_widths(
     store: &Store,
     config: &Config,
-    named: &BTreeSet<(TenantId, SeriesName)>,
+    named: &BTreeSet<(TenantId, String)>,
 ) -> Result<()> {
-    for series in named.iter().filter_map(|(tenant, name)| configured(config, tenant, name)) {
+    for series in named.iter().filter_map(|(tenant, name)| configured(config, tenant, &name.parse().ok()?)) {
         match super::check_width(store, series).await {
             Err(Error::Store(error)) if error.is_transient() => {
                 tracing::warn!(%error, "publishing without a look at the stored slot widths");

@@ -10,8 +10,8 @@ pub(crate) mod purge;
 pub(crate) mod trace;
 
 use jiff::Timestamp;
-use paceline_broker::Message;
-use paceline_messages::{CollectSlot, Headers, Job, Slot, SlotRange};
+
+use paceline_messages::SlotRange;
 use paceline_producer::{Error, Result};
 use paceline_store::Store;
 
@@ -19,21 +19,6 @@ use crate::{config::Series, records::StoreRecords};
 
 /// The most slots that one request looks at. A longer range is paged.
 const PAGE: u64 = 20_000;
-
-/// The messages that collect `slots`.
-pub(crate) fn messages(
-    series: &Series,
-    slots: impl IntoIterator<Item = Slot>,
-    overwrite: bool,
-    headers: &Headers,
-) -> Vec<Message> {
-    let message = |slot| {
-        let mut job = CollectSlot::new(series.tenant.clone(), series.name.clone(), slot);
-        job.overwrite = overwrite;
-        Message::new(&Job::CollectSlot(job), headers.clone())
-    };
-    slots.into_iter().map(message).collect()
-}
 
 /// Refuses to queue slots of another width than the stored ones. Workers would only make dead letters of them.
 async fn check_width(store: &Store, series: &Series) -> Result<()> {

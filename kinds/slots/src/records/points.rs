@@ -12,7 +12,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use jiff::Timestamp;
 use paceline_messages::{CorrelationId, Slot, SlotRange};
 use paceline_store::{
-    Insertion, Item, Result, items,
+    Insertion, Item, Result,
     tables::{METRIC, SLOT},
 };
 
@@ -40,7 +40,7 @@ impl Records<'_> {
         value: &Decimal,
         id: &CorrelationId,
     ) -> Result<Insertion<Option<Decimal>>> {
-        Ok(match self.insert(|| item(metric, slot, value, id)).await? {
+        Ok(match self.limited(|| self.insert(|| item(metric, slot, value, id))).await? {
             Insertion::Stored => Insertion::Stored,
             Insertion::Present(item) => Insertion::Present(value_of(&item)),
         })
@@ -55,18 +55,19 @@ impl Records<'_> {
     ) -> Result<()> {
         let put = self.client.put_item().table_name(&*self.metrics_table);
         let put = put.set_item(Some(item(metric, slot, value, id)));
-        self.with_backoff(|| put.clone().send().err_into()).await.map(drop)
+        self.limited(|| self.with_backoff(|| put.clone().send().err_into())).await.map(drop)
     }
 
     pub async fn has_point(self, metric: &str, slot: Slot) -> Result<bool> {
         let read = self.client.get_item().table_name(&*self.metrics_table).set_key(Some(key(metric, slot)));
-        Ok(read.consistent_read(true).send().await?.item.is_some())
+        Ok(self.limited(|| read.consistent_read(true).send()).await?.item.is_some())
     }
 
     /// The slots of `range` that are not stored, in order.
     pub async fn missing_slots(self, metric: &str, range: SlotRange) -> Result<Vec<Slot>> {
         let Some(query) = self.in_range(metric, range) else { return Ok(Vec::new()) };
-        let found = items(query.projection_expression(SLOT)).try_filter_map(async |item| Ok(slot_of(&item)));
+        let found =
+            self.items(query.projection_expression(SLOT)).try_filter_map(async |item| Ok(slot_of(&item)));
         let stored: HashSet<Timestamp> = found.try_collect().await?;
         Ok(range.iter().filter(|slot| !stored.contains(&slot.start())).collect())
     }
@@ -75,14 +76,15 @@ impl Records<'_> {
     pub async fn points(self, metric: &str, range: SlotRange, limit: u16) -> Result<Vec<Point>> {
         let Some(query) = self.in_range(metric, range) else { return Ok(Vec::new()) };
         // Parsing one reply of ten thousand items would keep the thread from everyone else.
-        let points = items(query.limit(limit.min(POINTS_IN_A_REPLY).into()))
+        let points = self
+            .items(query.limit(limit.min(POINTS_IN_A_REPLY).into()))
             .try_filter_map(async |item| Ok(point_of(&item)));
         points.take(limit.into()).try_collect().await
     }
 
     /// The start of the newest stored slot.
     pub async fn newest_slot(self, metric: &str) -> Result<Option<Timestamp>> {
-        let reply = self.of_metric(metric).scan_index_forward(false).limit(1).send().await?;
+        let reply = self.limited(|| self.of_metric(metric).scan_index_forward(false).limit(1).send()).await?;
         Ok(reply.items().first().and_then(slot_of))
     }
 
@@ -93,7 +95,8 @@ impl Records<'_> {
         for batch in candidates.chunks(100) {
             let keys = batch.iter().map(|(metric, slot)| key(metric, *slot)).collect();
             let keys = KeysAndAttributes::builder().set_keys(Some(keys)).build()?;
-            let reply = self.client.batch_get_item().request_items(&*self.metrics_table, keys).send().await?;
+            let read = self.client.batch_get_item().request_items(&*self.metrics_table, keys);
+            let reply = self.limited(|| read.send()).await?;
             for item in reply.responses.into_iter().flat_map(HashMap::into_values).flatten() {
                 if let (Some(AttributeValue::S(metric)), Some(slot)) = (item.get(METRIC), slot_of(&item)) {
                     let known = newest.entry(metric.clone()).or_insert(slot);

@@ -1,8 +1,7 @@
 //! One tenant's metric API, with its secrets resolved.
 
 mod error_signs;
-mod oauth;
-mod reply;
+
 mod request;
 mod value;
 
@@ -17,19 +16,24 @@ use paceline_env::Http;
 use paceline_http::Certificates;
 use paceline_messages::{SeriesName, Slot, UpstreamName};
 use paceline_telemetry::context;
+use paceline_upstream::{
+    Reply, UpstreamError,
+    oauth::{Grant, OAuth},
+    receive,
+};
 use reqwest::{
     StatusCode,
     header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue},
 };
 use url::Url;
 
-use self::{oauth::OAuth, reply::Reply, request::Request, value::Reader};
+use self::{request::Request, value::Reader};
 use crate::{
-    config::{Basic, Series, TenantSlots},
+    config::{self, Basic, Series, TenantSlots},
     records::Decimal,
 };
 
-pub use self::{reply::Failure, value::Reading};
+pub use self::value::Reading;
 
 pub struct Source {
     client: Http,
@@ -78,7 +82,7 @@ impl Source {
         if let Some(basic) = &upstream.basic {
             headers.insert(AUTHORIZATION, authorization(basic, &mut secrets).map_err(at("basic"))?);
         }
-        let oauth = upstream.oauth.as_ref().map(OAuth::resolve).transpose().map_err(at("oauth"))?;
+        let oauth = upstream.oauth.as_ref().map(oauth_client).transpose().map_err(at("oauth"))?;
 
         let mut requests = BTreeMap::new();
         for series in tenant.series_of(name) {
@@ -121,8 +125,10 @@ impl Source {
     /// Changes with the address and the credentials. It is too short to stand in for them.
     pub fn credentials_digest(&self) -> String {
         let Settings { base_url, oauth, secrets, .. } = &self.settings;
-        let secrets: BTreeSet<_> =
-            secrets.iter().chain(oauth.iter().flat_map(OAuth::credentials)).map(Secret::expose).collect();
+        let of_oauth = oauth.iter().flat_map(|OAuth { grant, .. }| {
+            grant.fields.iter().map(|(_, value)| value).chain([&grant.client_id, &grant.client_secret])
+        });
+        let secrets: BTreeSet<_> = secrets.iter().chain(of_oauth).map(Secret::expose).collect();
         let text = format!("{base_url} {secrets:?}");
         format!("{:08x}", uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, text.as_bytes()).as_fields().0)
     }
@@ -133,7 +139,7 @@ impl Source {
     }
 
     /// The bearer token, if the upstream uses OAuth. It is cached until shortly before it expires.
-    pub async fn sign_in(&self) -> Result<Option<Secret>, Failure> {
+    pub async fn sign_in(&self) -> Result<Option<Secret>, UpstreamError> {
         match &self.settings.oauth {
             Some(oauth) => oauth.token(&self.client, self.settings.timeout).await.map(Some),
             None => Ok(None),
@@ -146,12 +152,12 @@ impl Source {
         series: &SeriesName,
         slot: Slot,
         token: Option<Secret>,
-    ) -> Result<Decimal, Failure> {
+    ) -> Result<Decimal, UpstreamError> {
         self.call(series, slot, token.as_ref()).await.map(|(reading, _)| reading.value)
     }
 
     /// The same call, for a person to look at: how the value was found, and the start of the reply.
-    pub async fn sample(&self, series: &SeriesName, slot: Slot) -> Result<(Reading, String), Failure> {
+    pub async fn sample(&self, series: &SeriesName, slot: Slot) -> Result<(Reading, String), UpstreamError> {
         let token = self.sign_in().await?;
         let (reading, reply) = self.call(series, slot, token.as_ref()).await?;
         Ok((reading, reply.quote(&|text| self.redact(text, token.as_ref()))))
@@ -162,7 +168,7 @@ impl Source {
         series: &SeriesName,
         slot: Slot,
         token: Option<&Secret>,
-    ) -> Result<(Reading, Reply), Failure> {
+    ) -> Result<(Reading, Reply), UpstreamError> {
         let request = &self.settings.requests[series];
         let mut call = request.build(&self.client, &self.settings.base_url, slot);
         if let Some(token) = token {
@@ -175,12 +181,12 @@ impl Source {
             .timeout(self.settings.timeout);
 
         let redact = |text: &str| self.redact(text, token);
-        let reply = reply::receive(&self.client, call, &redact).await?;
+        let reply = receive(&self.client, call, &redact).await?;
         // A 403 is about the token's rights, which a new one would lack too.
         if let (StatusCode::UNAUTHORIZED, Some(oauth), Some(token)) =
             (reply.status, &self.settings.oauth, token)
         {
-            oauth.reject(token).await;
+            oauth.tokens.invalidate(token).await;
         }
         let reader = Reader {
             pointer: &request.series.value,
@@ -194,6 +200,22 @@ impl Source {
     fn redact(&self, text: &str, token: Option<&Secret>) -> String {
         self.settings.secrets.iter().chain(token).fold(text.to_owned(), |text, secret| secret.redact(&text))
     }
+}
+
+fn oauth_client(config: &config::OAuth) -> Result<OAuth, ConfigError> {
+    let mut fields = config.params.resolve()?;
+    if !fields.iter().any(|(name, _)| name == "grant_type") {
+        fields.insert(0, ("grant_type".into(), Secret::new("client_credentials")));
+    }
+    if let Some(scope) = &config.scope {
+        fields.push(("scope".into(), scope.resolve()?));
+    }
+    Ok(OAuth::new(Grant {
+        token_url: config.token_url.resolve()?.to_url()?,
+        client_id: config.client_id.resolve()?,
+        client_secret: config.client_secret.resolve()?,
+        fields,
+    }))
 }
 
 fn header_value(secret: &Secret) -> Result<HeaderValue, ConfigError> {

@@ -1,13 +1,10 @@
 //! Reads a slot's value out of a reply. Only a finished, successful answer has one.
 
 use paceline_messages::Reason;
+use paceline_upstream::{Redact, Reply, UpstreamError};
 use serde_json::value::RawValue;
 
-use super::{
-    Failure,
-    error_signs::{self, Object, Sign},
-    reply::{Redact, Reply},
-};
+use super::error_signs::{self, Object, Sign};
 use crate::{config::Missing, records::Decimal};
 
 /// How a series reads its replies.
@@ -43,11 +40,11 @@ struct Walk<'a> {
 }
 
 impl Reader<'_> {
-    pub fn read(&self, reply: &Reply) -> Result<Reading, Failure> {
+    pub fn read(&self, reply: &Reply) -> Result<Reading, UpstreamError> {
         let body = reply.finished(self.redact)?;
         let unreadable = |why: String| {
             let detail = format!("{why}: {}", reply.quote(self.redact));
-            reply.throttled_or(Failure::Transient(Reason::UnreadableReply, detail))
+            reply.throttled_or(UpstreamError::Transient(Reason::UnreadableReply, detail))
         };
         let (value, picked_from) = self.find(body).map_err(unreadable)?;
         let was_absent = value.is_none();
@@ -63,7 +60,7 @@ impl Reader<'_> {
     /// The number, or numeric string, at the pointer, digit for digit.
     fn find(&self, body: &[u8]) -> Result<(Option<Decimal>, Option<List>), String> {
         let pointer = self.pointer;
-        let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+        let json = paceline_text::without_bom(body).trim_ascii();
         if json.is_empty() {
             return Ok((None, None));
         }
@@ -141,7 +138,7 @@ mod tests {
     use super::*;
 
     /// The request is taken to hold the filter `status=queued`.
-    fn judge(reply: &Reply, pointer: &str, missing: Missing) -> Result<Reading, Failure> {
+    fn judge(reply: &Reply, pointer: &str, missing: Missing) -> Result<Reading, UpstreamError> {
         Reader { pointer, missing, was_asked: &|word| word == "queued", redact: &str::to_owned }.read(reply)
     }
 
@@ -149,7 +146,7 @@ mod tests {
     fn read(status: u16, body: &str, pointer: &str, missing: Missing) -> Result<String, String> {
         match judge(&Reply::new(status, HeaderMap::new(), body), pointer, missing) {
             Ok(reading) => Ok(reading.value.to_string()),
-            Err(Failure::Transient(Reason::UnreadableReply, why)) => Err(why),
+            Err(UpstreamError::Transient(Reason::UnreadableReply, why)) => Err(why),
             Err(other) => panic!("{status} {body} is not retried: {other:?}"),
         }
     }
@@ -273,7 +270,7 @@ mod tests {
             (202, ""),
             (403, ""),
         ] {
-            let throttled = Failure::Throttled(Some(Duration::from_secs(9)));
+            let throttled = UpstreamError::Throttled(Some(Duration::from_secs(9)));
             assert_eq!(judge(status, body).unwrap_err(), throttled, "{status} {body}");
         }
     }

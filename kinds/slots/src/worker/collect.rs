@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use paceline_messages::{CollectSlot, Lane, Priority, Reason, Slot};
+use paceline_messages::{CollectSlot, Priority, Reason, Slot};
 use paceline_store::Insertion;
-use paceline_telemetry::upstream;
+
 use paceline_workers::{Context, Outcome};
 
-use super::{probe, widths::Widths};
+use super::{fetch::fetch, probe, widths::Widths};
 use crate::{
     config::Series,
     records::{Decimal, StoreRecords},
-    source::{Failure, Source},
+    source::Source,
 };
 
 /// A slot that is due within this long is waited for in place: clocks differ by that much.
@@ -33,9 +33,7 @@ pub async fn run(
 
     // Repairs and replays often turn out to be stored by now, and a read costs less than a call.
     let may_be_stored = context.priority() == Priority::Backfill && !job.overwrite;
-    if may_be_stored
-        && context.in_turn(context.store().records().has_point(&series.metric_name, slot)).await?
-    {
+    if may_be_stored && context.store().records().has_point(&series.metric_name, slot).await? {
         return Ok("already stored");
     }
     let value = fetch(source, series, slot, context).await;
@@ -75,27 +73,6 @@ async fn wait_until_due(series: &Series, slot: Slot, context: &Context) -> Resul
     Ok(())
 }
 
-pub async fn fetch(
-    source: &Source,
-    series: &Series,
-    slot: Slot,
-    context: &Context,
-) -> Result<Decimal, Outcome> {
-    let failed = |failure| match failure {
-        Failure::Throttled(retry_after) => context.throttled(retry_after),
-        Failure::Denied(detail) => Outcome::wait(Reason::Denied, detail, Duration::from_secs(2)),
-        Failure::Transient(reason, detail) => Outcome::retry(reason, detail),
-        Failure::Rejected(detail) => Outcome::dead(Reason::Rejected, detail),
-    };
-    // Sign in first, so that nothing comes between the permit and the call.
-    context.admit(series.name.as_str())?;
-    let token = source.sign_in().await.map_err(failed)?;
-    context.permit(series.name.as_str()).await?;
-
-    let lane = Lane::Slots(series.upstream.clone());
-    upstream::observe(&series.tenant, &lane, source.fetch(&series.name, slot, token)).await.map_err(failed)
-}
-
 async fn store(
     series: &Series,
     slot: Slot,
@@ -105,10 +82,10 @@ async fn store(
 ) -> Result<&'static str, Outcome> {
     let (store, metric, id) = (context.store(), &series.metric_name, context.env().correlation_id());
     if overwrite {
-        context.in_turn(store.records().overwrite_point(metric, slot, value, &id)).await?;
+        store.records().overwrite_point(metric, slot, value, &id).await?;
         return Ok("overwritten");
     }
-    match context.in_turn(store.records().insert_point(metric, slot, value, &id)).await? {
+    match store.records().insert_point(metric, slot, value, &id).await? {
         Insertion::Stored => {
             if context.priority() == Priority::Live {
                 let lag = context.now().duration_since(slot.due(series.settle)).as_secs_f64();

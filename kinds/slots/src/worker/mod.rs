@@ -1,6 +1,7 @@
 //! Does one job: fetches a window of a metric from its API, and stores it once.
 
 mod collect;
+mod fetch;
 mod probe;
 mod widths;
 

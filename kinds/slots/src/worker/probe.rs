@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use paceline_messages::Slot;
 use paceline_workers::{Context, Outcome};
 
-use super::collect;
+use super::fetch::fetch;
 use crate::{config::Series, source::Source};
 
 /// A series whose slots fall due within this long of their start tries the credentials soon enough by itself.
@@ -28,14 +28,14 @@ pub fn series_to_try(source: &Source, now: Timestamp) -> Option<&Series> {
 pub async fn try_credentials(source: &Source, context: &Context) -> Outcome {
     let Some(series) = series_to_try(source, context.now()) else { return Outcome::Done("nothing to try") };
     let slot = slot_before(series, series.due_until(context.now()));
-    collect::fetch(source, series, slot, context).await.err().unwrap_or(Outcome::Done("accepted"))
+    fetch(source, series, slot, context).await.err().unwrap_or(Outcome::Done("accepted"))
 }
 
 /// Asks for another slot than the `failed` one, which tells a slot that the upstream cannot serve from an outage.
 pub async fn control_call(source: &Source, series: &Series, failed: Slot, context: &Context) {
     let newest = slot_before(series, series.due_until(context.now()));
     let other = if newest == failed { slot_before(series, failed.start()) } else { newest };
-    context.control_call(async { collect::fetch(source, series, other, context).await.err() }).await;
+    context.control_call(async { fetch(source, series, other, context).await.err() }).await;
 }
 
 fn slot_before(series: &Series, time: Timestamp) -> Slot {

@@ -51,7 +51,7 @@ impl Widths {
             Some(stored) => stored,
             None => {
                 let read = context.store().records().stored_width(&series.tenant, &series.metric_name);
-                let width = context.in_turn(read).await?;
+                let width = read.await?;
                 *self.known.lock().entry(series.name.clone()).or_insert(Stored::Read(width))
             }
         };
@@ -67,8 +67,7 @@ impl Widths {
         if let Some(Stored::Pinned(width)) = known {
             return agree(series, width);
         }
-        let width =
-            context.in_turn(context.store().records().pin_width(&series.metric_name, series.slot)).await?;
+        let width = context.store().records().pin_width(&series.metric_name, series.slot).await?;
         self.known.lock().insert(series.name.clone(), Stored::Pinned(width));
         agree(series, width)
     }

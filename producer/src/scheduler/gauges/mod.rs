@@ -7,7 +7,7 @@ mod survey;
 use std::time::Duration;
 
 use paceline_config::Tenant;
-use paceline_telemetry::{self as telemetry, Gauges, Sample};
+use paceline_telemetry::Sample;
 
 use self::runnable::Backlogs;
 use crate::{Kinds, Result, Term};
@@ -34,14 +34,14 @@ pub async fn of_fleet(term: &Term) {
 }
 
 async fn follow<F: Future<Output = Result<Vec<Sample>>>>(term: &Term, every: Duration, read: impl Fn() -> F) {
-    if !telemetry::metrics_are_on() {
+    if !term.health.serves_metrics() {
         return;
     }
     // Whoever asks for a quicker audit wants quicker gauges too.
     let every = || every.min(term.fleet.config.current().scheduler.audit_every);
     let spread = (SPREAD * term.fleet.config.current().tenants.len() as u32).min(every());
     let mut pause = spread.mul_f64(term.fleet.env.fraction());
-    let gauges = Gauges::default();
+    let gauges = term.health.gauges();
     loop {
         tokio::time::sleep(pause).await;
         // No value is better than an old one. `paceline_dependency_up` tells what is down.

@@ -86,10 +86,7 @@ async fn backlog(
         return Ok(Backlog::default());
     }
     let store = &term.fleet.store;
-    let (record, usage) = tokio::try_join!(
-        store.lane(&tenant.id, lane),
-        budgets::read(store, budgets::key(&tenant.id, budget))
-    )?;
+    let (record, usage) = budgets::read_with_lane(store, &tenant.id, lane, budget).await?;
     // One failing subject leaves the rest of its lane runnable.
     let is_failing =
         term.circuits.lock().iter().any(|circuit| circuit.queue == *queue && circuit.subject.is_none());

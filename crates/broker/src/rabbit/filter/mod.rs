@@ -12,6 +12,7 @@ use std::collections::HashMap;
 
 use lapin::protocol::constants::{FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_HEARTBEAT, FRAME_METHOD};
 
+use self::properties::with_length;
 use crate::BODY_KEPT;
 
 /// The type, channel and payload length that start a frame.
@@ -98,15 +99,6 @@ fn frame(out: &mut Vec<u8>, kind: u8, channel: u16, payload: impl FnOnce(&mut Ve
     out.extend(channel.to_be_bytes());
     with_length(out, payload);
     out.push(FRAME_END);
-}
-
-/// Appends what `write` does, after its length in four bytes.
-fn with_length(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    let start = out.len();
-    out.extend([0; 4]);
-    write(out);
-    let length = (out.len() - start - 4) as u32;
-    out[start..start + 4].copy_from_slice(&length.to_be_bytes());
 }
 
 /// Sanitizes the short strings of the methods that quote a publisher.

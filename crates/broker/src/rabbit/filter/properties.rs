@@ -5,7 +5,6 @@
 
 use paceline_messages::headers::{BODY_SIZE, CORRELATION_ID, NAMES};
 
-use super::with_length;
 use crate::rabbit::wire::{DEATH_FIELDS, DEATHS, value_limit};
 
 // The flags of the properties up to the last one that we read, in the order in which they are written.
@@ -47,6 +46,15 @@ pub fn rewrite(received: &[u8], whole_size: Option<u64>, out: &mut Vec<u8>) {
             write_death(latest, out);
         }
     });
+}
+
+/// Appends what `write` does, after its length in four bytes.
+pub fn with_length(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend([0; 4]);
+    write(out);
+    let length = (out.len() - start - 4) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_be_bytes());
 }
 
 fn position(name: &[u8]) -> Option<usize> {

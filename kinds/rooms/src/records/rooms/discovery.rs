@@ -5,8 +5,8 @@ use paceline_messages::TenantId;
 use paceline_store::{Result, state::Record};
 use serde::{Deserialize, Serialize};
 
-use super::{RoomError, key};
-use crate::records::Records;
+use super::RoomError;
+use crate::records::{Records, key};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Discovery {

@@ -14,14 +14,14 @@ use futures::{TryStreamExt, future};
 use jiff::Timestamp;
 use paceline_messages::{RoomAddress, TenantId};
 use paceline_store::{
-    Item, Result, items,
+    Item, Result,
     revise::Revisable,
     state::{Key, Record, decode},
 };
 use serde::{Deserialize, Serialize};
 
 use super::bookings::Snapshot;
-use crate::records::Records;
+use crate::records::{Records, key};
 
 pub use discovery::Discovery;
 pub use pauses::MailboxPause;
@@ -73,9 +73,8 @@ pub struct RoomError {
 }
 
 /// Why something about a room is not known.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = RoomTrouble)]
 pub enum RoomErrorKind {
     NotSynced,
     Stale,
@@ -160,12 +159,6 @@ impl Room {
     }
 }
 
-/// A key in the partition that holds all of a tenant's rooms, bookings and visitors. It is apart from the
-/// tenant's other state, so that writing large calendars cannot slow its budgets down.
-pub(crate) fn key(tenant: &TenantId, sk: impl Into<String>) -> Key {
-    Key::new(format!("rooms#{tenant}"), sk)
-}
-
 fn room_key(tenant: &TenantId, address: &RoomAddress) -> Key {
     key(tenant, format!("room#{address}"))
 }
@@ -177,7 +170,7 @@ impl Records<'_> {
 
     /// Every room of which anything is stored, by address.
     pub async fn rooms(self, tenant: &TenantId) -> Result<Vec<Room>> {
-        let items = items(self.by_prefix(key(tenant, "room#")));
+        let items = self.items(self.by_prefix(key(tenant, "room#")));
         items.try_filter_map(|item| future::ready(Ok(self.read_room(item)))).try_collect().await
     }
 

@@ -12,8 +12,7 @@ use paceline_store::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::key;
-use crate::records::Records;
+use crate::records::{Records, key};
 
 /// How long a pause is remembered after its end, so that the next one can be longer.
 const REMEMBERED: Duration = Duration::from_mins(10);

@@ -14,8 +14,8 @@ fn room() -> Room {
     Room::new("fuji@acme.example".parse().unwrap())
 }
 
-fn granted(turn: Turn) -> u64 {
-    let Claim::Granted(token) = turn else { panic!("{turn:?}") };
+fn granted(claim: Claim) -> u64 {
+    let Claim::Granted(token) = claim else { panic!("{claim:?}") };
     token
 }
 

@@ -1,12 +1,13 @@
 //! One directory's name and signing keys, fetched by OpenID discovery and kept for a while.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use anyhow::{Context, ensure};
 use jsonwebtoken::DecodingKey;
+use paceline_api::error::ApiError;
 use paceline_env::Http;
 use paceline_http as http;
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{sync::Mutex, time::Instant};
 
@@ -17,12 +18,8 @@ const LEAST_GAP: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(5);
 const REPLY_LIMIT: usize = 1 << 20;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("the token is not accepted: {0}")]
-    Invalid(String),
-    #[error("the token cannot be checked, because the issuer's keys cannot be fetched: {0}")]
-    NoKeys(String),
+pub fn not_accepted(why: impl Display) -> ApiError {
+    ApiError::new(StatusCode::UNAUTHORIZED, format_args!("the token is not accepted: {why}"))
 }
 
 #[derive(Default)]
@@ -53,7 +50,7 @@ impl Issuer {
         http: &Http,
         discovery: &str,
         kid: &str,
-    ) -> Result<(String, DecodingKey), Refusal> {
+    ) -> Result<(String, DecodingKey), ApiError> {
         let mut state = self.state.lock().await;
         let gap = if state.find(kid).is_some() { REFRESH } else { LEAST_GAP };
         if state.last_fetch.is_none_or(|then| then.elapsed() >= gap) {
@@ -65,8 +62,13 @@ impl Issuer {
         }
         match (state.find(kid), &state.failure) {
             (Some(key), _) => Ok((state.name.clone(), key)),
-            (None, Some(failure)) => Err(Refusal::NoKeys(failure.clone())),
-            (None, None) => Err(Refusal::Invalid("it is not signed with one of the issuer's keys".into())),
+            (None, Some(failure)) => Err(ApiError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format_args!(
+                    "the token cannot be checked, because the issuer's keys cannot be fetched: {failure}"
+                ),
+            )),
+            (None, None) => Err(not_accepted("it is not signed with one of the issuer's keys")),
         }
     }
 }

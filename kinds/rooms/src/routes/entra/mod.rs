@@ -5,7 +5,7 @@ mod keys;
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use axum::http::StatusCode;
+
 use jsonwebtoken::{Algorithm, Validation};
 use paceline_api::{
     auth::{SignIn, User},
@@ -16,7 +16,7 @@ use paceline_env::Http;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use self::keys::{Issuer, Refusal};
+use self::keys::{Issuer, not_accepted};
 use crate::config::all_graphs;
 
 const SCOPE: &str = "access_as_user";
@@ -48,9 +48,11 @@ impl Entra {
     pub fn new(http: Http) -> Self {
         Self { http, issuers: Mutex::default() }
     }
+}
 
-    async fn check(&self, config: &Config, token: &str) -> Result<Option<User>, Refusal> {
-        let invalid = |error: jsonwebtoken::errors::Error| Refusal::Invalid(error.to_string());
+#[async_trait]
+impl SignIn for Entra {
+    async fn verify(&self, config: &Config, token: &str) -> Result<Option<User>, ApiError> {
         let (Ok(header), Ok(Addressing { tid, aud })) =
             (jsonwebtoken::decode_header(token), jsonwebtoken::dangerous::insecure_decode_claims(token))
         else {
@@ -61,7 +63,7 @@ impl Entra {
                 graph.directory_id.eq_ignore_ascii_case(&tid)
                     && graph.link_audiences().any(|ours| ours == aud)
             })
-            .ok_or_else(|| Refusal::Invalid("no tenant has its directory_id and link_audience".into()))?;
+            .ok_or_else(|| not_accepted("no tenant has its directory_id and link_audience"))?;
 
         let discovery = graph.directory_url("v2.0/.well-known/openid-configuration");
         let issuer = self.issuers.lock().entry(discovery.clone()).or_default().clone();
@@ -74,21 +76,11 @@ impl Entra {
         validation.set_issuer(&[name]);
         validation.set_audience(&[aud]);
         validation.validate_nbf = true;
-        let claims = jsonwebtoken::decode::<Claims>(token, &key, &validation).map_err(invalid)?.claims;
+        let claims = jsonwebtoken::decode::<Claims>(token, &key, &validation).map_err(not_accepted)?.claims;
         if !claims.scp.split(' ').any(|scope| scope == SCOPE) {
-            return Err(Refusal::Invalid(format!("it lacks the scope {SCOPE}; send an access token")));
+            return Err(not_accepted(format!("it lacks the scope {SCOPE}; send an access token")));
         }
         let address = claims.upn.or(claims.preferred_username).and_then(|name| name.parse().ok());
         Ok(Some(User { tenant: graph.tenant.clone(), id: claims.oid, address }))
-    }
-}
-
-#[async_trait]
-impl SignIn for Entra {
-    async fn verify(&self, config: &Config, token: &str) -> Result<Option<User>, ApiError> {
-        self.check(config, token).await.map_err(|refusal| match refusal {
-            Refusal::NoKeys(_) => ApiError::new(StatusCode::SERVICE_UNAVAILABLE, refusal),
-            Refusal::Invalid(_) => ApiError::new(StatusCode::UNAUTHORIZED, refusal),
-        })
     }
 }

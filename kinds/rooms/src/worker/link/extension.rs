@@ -8,7 +8,7 @@ use paceline_workers::Context;
 use crate::{
     graph::{ErrorKind, calendar},
     records::{StoreRecords, links::Link},
-    worker::{Directory, error::MailboxError, mailbox::Mailbox},
+    worker::{directory::Directory, error::MailboxError, mailbox::Mailbox},
 };
 
 /// Another of the meeting's links may change while we write. Its job and ours both look again afterwards.

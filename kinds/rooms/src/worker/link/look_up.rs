@@ -10,7 +10,7 @@ use super::progress::{Lookup, NOT_FOUND};
 use crate::{
     graph::{DateTimeZone, Error, ErrorKind, Event, EventKind, calendar, ids},
     records::links::{Item, Link, LinkError, Meeting},
-    worker::{Directory, error::MailboxError, mailbox::Mailbox},
+    worker::{directory::Directory, error::MailboxError, mailbox::Mailbox},
 };
 
 /// How far ahead a series' next occurrence is sought: enough for a yearly one.

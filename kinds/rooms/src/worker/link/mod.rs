@@ -13,7 +13,7 @@ use paceline_workers::{Context, JobError, Outcome};
 use uuid::Uuid;
 
 use self::progress::Lookup;
-use super::Directory;
+use super::directory::Directory;
 use crate::records::{
     StoreRecords,
     links::{Link, LinkStatus},
@@ -23,7 +23,7 @@ pub async fn run(directory: &Directory, id: Uuid, context: &Context) -> Result<O
     let (settings, store) = (&directory.settings, context.store());
     // The clock of whoever made the link due may be a little ahead, so its own job is always in time.
     let now = context.now().max(context.requested_at());
-    let link = context.in_turn(store.records().link(&settings.tenant, id)).await?;
+    let link = store.records().link(&settings.tenant, id).await?;
     let Some(link) = link.filter(|link| link.due_at.is_some_and(|due| due <= now)) else {
         return Ok(Outcome::Done("the link needs nothing"));
     };

@@ -1,6 +1,5 @@
 //! One job's calls to one mailbox, paced by the lane's budget and by the mailbox's own limits and pause.
 
-mod limits;
 mod pause;
 
 use std::{
@@ -11,18 +10,15 @@ use std::{
 
 use paceline_messages::Lane;
 use paceline_store::Store;
-use paceline_telemetry::upstream;
+use paceline_upstream as upstream;
 use paceline_workers::Context;
 use serde::de::DeserializeOwned;
 
-use self::limits::InFlight;
-use super::{Directory, error::MailboxError, paging::PageGuard};
+use super::{directory::Directory, error::MailboxError, limits::InFlight, paging::PageGuard};
 use crate::{
     graph::{BATCH_LIMIT, Error, ErrorKind, Page, Request},
     records::StoreRecords,
 };
-
-pub use limits::Limits;
 
 /// A job waits through a pause up to this long, because a round that is given up must start again from its first
 /// page. Pauses in a row grow, so a job cannot wait like this for ever.

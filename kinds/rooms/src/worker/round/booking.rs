@@ -2,7 +2,6 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::master_of_stub;
 use crate::{
     graph::{DateTimeZone, Error, Event, EventKind, ids::meeting_key},
     records::bookings::Booking,
@@ -74,4 +73,11 @@ impl Reading {
             id: event.id,
         }))
     }
+}
+
+/// The master's ID, if `event` is an occurrence that has only its times.
+pub(super) fn master_of_stub(event: &Event) -> Option<&String> {
+    let has_times = event.start.is_some() && event.end.is_some();
+    let is_stub = event.kind == Some(EventKind::Occurrence) && has_times && !event.is_whole();
+    event.series_master_id.as_ref().filter(|_| is_stub)
 }

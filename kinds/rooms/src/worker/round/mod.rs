@@ -15,6 +15,8 @@ use crate::{
     records::bookings::Booking,
 };
 
+use self::booking::master_of_stub;
+
 pub use booking::Reading;
 
 #[derive(Debug, Default)]
@@ -189,11 +191,4 @@ impl Round {
         self.stored.retain(|_, booking| booking.series.as_deref() != Some(master));
         self.delivered.retain(|_, event| event.series_master_id.as_deref() != Some(master));
     }
-}
-
-/// The master's ID, if `event` is an occurrence that has only its times.
-fn master_of_stub(event: &Event) -> Option<&String> {
-    let has_times = event.start.is_some() && event.end.is_some();
-    let is_stub = event.kind == Some(EventKind::Occurrence) && has_times && !event.is_whole();
-    event.series_master_id.as_ref().filter(|_| is_stub)
 }

@@ -1,9 +1,6 @@
-//! The one place where an upstream is called, and the four kinds of failure that a call can end in.
+//! Sends a request, and sorts a reply with no answer in it into one of four errors.
 
-use std::{
-    fmt,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
 use paceline_env::Http;
 use paceline_http::{self as http, CallError, ReadError, Refusal};
@@ -17,34 +14,26 @@ const LARGEST_ERROR_PAGE: usize = 64 * 1024;
 /// Takes secrets out of what the upstream said, before we quote it.
 pub type Redact<'a> = &'a (dyn Fn(&str) -> String + Sync);
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Failure {
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum UpstreamError {
     /// A 429, or a reply with no value whose headers say to slow down.
+    #[error("the upstream is throttling{}", .0.map(|wait| format!(", and asks us to wait {wait:.0?}")).unwrap_or_default())]
     Throttled(Option<Duration>),
     /// 401 or 403.
+    #[error("{0}")]
     Denied(String),
     /// Worth another attempt.
+    #[error("{1}")]
     Transient(Reason, String),
     /// Any other refusal.
+    #[error("{0}")]
     Rejected(String),
 }
 
-impl Failure {
+impl UpstreamError {
     /// Whether the server's certificate was refused. The words then say what to do.
     pub fn is_untrusted_certificate(&self) -> bool {
         matches!(self, Self::Transient(_, detail) if detail.contains(http::UNTRUSTED))
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Throttled(None) => f.write_str("the upstream is throttling"),
-            Self::Throttled(Some(wait)) => {
-                write!(f, "the upstream is throttling, and asks us to wait {wait:.0?}")
-            }
-            Self::Denied(detail) | Self::Transient(_, detail) | Self::Rejected(detail) => f.write_str(detail),
-        }
     }
 }
 
@@ -57,11 +46,15 @@ pub struct Reply {
 }
 
 /// Sends a request. It fails only if there is no reply to judge.
-pub async fn receive(client: &Http, request: RequestBuilder, redact: Redact<'_>) -> Result<Reply, Failure> {
+pub async fn receive(
+    client: &Http,
+    request: RequestBuilder,
+    redact: Redact<'_>,
+) -> Result<Reply, UpstreamError> {
     let broken = |error| match error {
-        CallError::Timeout(detail) => Failure::Transient(Reason::Timeout, redact(&detail)),
-        CallError::Certificate(detail) => Failure::Transient(Reason::UpstreamError, detail),
-        CallError::Other(detail) => Failure::Transient(Reason::UpstreamError, redact(&detail)),
+        CallError::Timeout(detail) => UpstreamError::Transient(Reason::Timeout, redact(&detail)),
+        CallError::Certificate(detail) => UpstreamError::Transient(Reason::UpstreamError, detail),
+        CallError::Other(detail) => UpstreamError::Transient(Reason::UpstreamError, redact(&detail)),
     };
     let mut response = client.send(request).await.map_err(broken)?;
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
@@ -70,7 +63,9 @@ pub async fn receive(client: &Http, request: RequestBuilder, redact: Redact<'_>)
         reply.body = http::read_capped(response, LARGEST_REPLY).await.map_err(|error| {
             reply.throttled_or(match error {
                 ReadError::Broken(error) => broken(error),
-                ReadError::TooLarge(_) => Failure::Transient(Reason::UnreadableReply, error.to_string()),
+                ReadError::TooLarge(_) => {
+                    UpstreamError::Transient(Reason::UnreadableReply, error.to_string())
+                }
             })
         })?;
     } else if !matches!(reply.refusal(), Refusal::Throttled(_)) {
@@ -83,37 +78,37 @@ pub async fn receive(client: &Http, request: RequestBuilder, redact: Redact<'_>)
 impl Reply {
     /// The body of a finished, successful answer. Other 2xx statuses mean "not ready" (202), "in part" (206,
     /// 207), or that the body is not the answer.
-    pub fn finished(&self, redact: Redact<'_>) -> Result<&[u8], Failure> {
+    pub fn finished(&self, redact: Redact<'_>) -> Result<&[u8], UpstreamError> {
         let status = self.status;
         if matches!(status.as_u16(), 200 | 201 | 203 | 204) {
             return Ok(&self.body);
         }
         let detail = |remark| format!("the upstream answered {status}{remark}: {}", self.quote(redact));
         Err(match self.refusal() {
-            Refusal::Throttled(wait) => Failure::Throttled(wait),
-            Refusal::Denied => Failure::Denied(detail("")),
+            Refusal::Throttled(wait) => UpstreamError::Throttled(wait),
+            Refusal::Denied => UpstreamError::Denied(detail("")),
             Refusal::Transient if status.is_success() => {
-                Failure::Transient(Reason::UnreadableReply, detail(", which is not a finished answer"))
+                UpstreamError::Transient(Reason::UnreadableReply, detail(", which is not a finished answer"))
             }
-            Refusal::Transient if status == 408 => Failure::Transient(Reason::Timeout, detail("")),
-            Refusal::Transient => Failure::Transient(Reason::UpstreamError, detail("")),
-            Refusal::Permanent if status.is_redirection() => Failure::Rejected(format!(
+            Refusal::Transient if status == 408 => UpstreamError::Transient(Reason::Timeout, detail("")),
+            Refusal::Transient => UpstreamError::Transient(Reason::UpstreamError, detail("")),
+            Refusal::Permanent if status.is_redirection() => UpstreamError::Rejected(format!(
                 "the upstream answered {status}; redirects are not followed, so configure the final address"
             )),
-            Refusal::Permanent => Failure::Rejected(detail("")),
+            Refusal::Permanent => UpstreamError::Rejected(detail("")),
         })
     }
 
     /// For a reply that has turned out to hold no value: fails if its headers say to slow down.
-    pub fn not_throttled(&self) -> Result<(), Failure> {
+    pub fn not_throttled(&self) -> Result<(), UpstreamError> {
         match self.refusal() {
-            Refusal::Throttled(wait) => Err(Failure::Throttled(wait)),
+            Refusal::Throttled(wait) => Err(UpstreamError::Throttled(wait)),
             _ => Ok(()),
         }
     }
 
-    pub fn throttled_or(&self, failure: Failure) -> Failure {
-        self.not_throttled().err().unwrap_or(failure)
+    pub fn throttled_or(&self, error: UpstreamError) -> UpstreamError {
+        self.not_throttled().err().unwrap_or(error)
     }
 
     /// The start of the body, on one line.
@@ -129,10 +124,10 @@ impl Reply {
         Refusal::classify(self.status, &self.headers, self.received)
     }
 
-    #[cfg(test)]
+    /// A reply that was not received, for the tests of what reads one.
     pub fn new(status: u16, headers: HeaderMap, body: &str) -> Self {
         Self {
-            status: status.try_into().unwrap(),
+            status: status.try_into().unwrap_or_default(),
             headers,
             received: SystemTime::UNIX_EPOCH,
             body: body.into(),

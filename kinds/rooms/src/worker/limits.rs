@@ -12,6 +12,7 @@ use std::{
 use governor::{
     Quota, RateLimiter, clock::Clock, middleware::NoOpMiddleware, state::keyed::HashMapStateStore,
 };
+use paceline_telemetry::limiter;
 use paceline_workers::pacing::RuntimeClock;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -48,12 +49,13 @@ impl Limits {
         let mailbox = mailbox.to_owned();
         for _ in 0..calls {
             while let Err(refusal) = self.rates.check_key(&mailbox) {
-                tokio::time::sleep(refusal.wait_time_from(self.rates.clock().now())).await;
+                let wait = refusal.wait_time_from(self.rates.clock().now());
+                limiter::wait("mailbox_rate", tokio::time::sleep(wait)).await;
             }
         }
         // A batch is worked through a few parts at a time, so it takes no more than all the permits.
         let permits = self.concurrency.min(calls.try_into().unwrap_or(u32::MAX));
-        self.semaphore(mailbox).acquire_many_owned(permits).await.ok()
+        limiter::wait("mailbox_concurrency", self.semaphore(mailbox).acquire_many_owned(permits)).await.ok()
     }
 
     fn semaphore(&self, mailbox: String) -> Arc<Semaphore> {

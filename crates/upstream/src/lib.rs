@@ -1,0 +1,12 @@
+//! What every kind of job needs in order to call an upstream: reading its replies, signing in, and timing the call.
+//!
+//! This crate is internal. Its API may change in any release.
+
+pub mod oauth;
+mod observe;
+mod reply;
+mod token_cache;
+
+pub use observe::observe;
+pub use reply::{Redact, Reply, UpstreamError, receive};
+pub use token_cache::{Token, TokenCache};
