@@ -29,7 +29,13 @@ pub(crate) async fn correlate(State(env): State<Env>, request: Request, next: Ne
     let span = match route {
         "/healthz" | "/readyz" => Span::none(),
         _ => {
-            tracing::debug_span!("request", otel.name = %format_args!("{method} {route}"), otel.kind = "server", http.request.method = %method, http.route = route)
+            tracing::debug_span!(
+                "request",
+                otel.name = %format_args!("{method} {route}"),
+                otel.kind = "server",
+                http.request.method = %method,
+                http.route = route,
+            )
         }
     };
     context::continue_trace(&span, traceparent.as_deref());

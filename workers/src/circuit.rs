@@ -1,4 +1,4 @@
-//! Tells an outage from a bad job, for each *subject* (one of the things that a lane calls for) and for the queue as a whole.
+//! Tells an outage from a bad job, for each *subject* (what a call is about) and for the queue as a whole.
 //!
 //! While a circuit is open, only a probe now and then reaches the upstream, and failures cost no
 //! attempts. Only a job's first failure counts towards opening one. So a job that fails again and again

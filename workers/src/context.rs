@@ -126,7 +126,9 @@ impl Context {
             let _waiting = self.intake.share.waiting.enter();
             grants.push(tokio::select! {
                 biased;
-                () = lane.stop.cancelled() => Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane")),
+                () = lane.stop.cancelled() => {
+                    Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane"))
+                }
                 outcome = lane.until_paused() => Err(outcome),
                 grant = lane.pacer.acquire(&self.intake.queue, self.priority()) => grant,
             }?);

@@ -105,12 +105,16 @@ impl Store {
 
     /// Every item that a query finds, fetched a page at a time. An empty page is not the end.
     pub fn items(&self, query: QueryFluentBuilder) -> impl Stream<Item = Result<Item>> + Send + use<> {
-        let pages =
-            stream::try_unfold((self.clone(), query.into_paginator().send()), |(store, mut pages)| async {
-                let Some(page) = store.limited(|| pages.try_next()).await? else { return Ok(None) };
-                let items = stream::iter(page.items.unwrap_or_default().into_iter().map(Ok));
-                Ok::<_, StoreError>(Some((items, (store, pages))))
-            });
+        let pages = stream::try_unfold((self.clone(), Some(query)), |(store, query)| async {
+            let Some(query) = query else { return Ok(None) };
+            let page = store.limited(|| query.clone().send()).await?;
+            let last = page.last_evaluated_key.filter(|last| !last.is_empty());
+            let next = last.map(|last| query.set_exclusive_start_key(Some(last)));
+            Ok::<_, StoreError>(Some((
+                stream::iter(page.items.unwrap_or_default().into_iter().map(Ok)),
+                (store, next),
+            )))
+        });
         pages.try_flatten()
     }
 

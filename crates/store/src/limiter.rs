@@ -30,7 +30,8 @@ const JITTER: Duration = Duration::from_millis(6);
 /// What the requests of a store handle are for.
 #[derive(Debug, Clone, Default)]
 pub enum Traffic {
-    /// Never made to wait: leases, heartbeats, claims on a budget, live scheduling, and the API, which has its own limits.
+    /// Never made to wait: leases, heartbeats, claims on a budget, live scheduling, and the API, which has
+    /// limits of its own.
     #[default]
     Urgent,
     /// The jobs of one queue.

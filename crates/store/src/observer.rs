@@ -25,7 +25,13 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub fn begin(operation: &str) -> Self {
-        let span = step_span!("store", otel.name = %format_args!("DynamoDB.{operation}"), otel.kind = "client", db.system.name = "aws.dynamodb", db.operation.name = operation);
+        let span = step_span!(
+            "store",
+            otel.name = %format_args!("DynamoDB.{operation}"),
+            otel.kind = "client",
+            db.system.name = "aws.dynamodb",
+            db.operation.name = operation,
+        );
         Self { operation: operation.to_owned(), started: Instant::now(), span }
     }
 

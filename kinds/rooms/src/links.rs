@@ -212,8 +212,8 @@ pub async fn unlink(fleet: &Fleet, graph: &Graph, id: Uuid) -> Result<()> {
     Ok(())
 }
 
-/// The stored link is enough for the work to get done. Its job only saves time, so the caller need not wait for the broker:
-/// if the job is never sent, the scheduler finds the link overdue.
+/// The stored link is enough for the work to get done. Its job only saves time, so the caller need
+/// not wait for the broker: if the job is never sent, the scheduler finds the link overdue.
 fn announce(fleet: &Fleet, tenant: &TenantId, id: Uuid, what: &str) {
     let job = Job::ResolveLink(ResolveLink::new(tenant.clone(), id));
     tracing::info!(%tenant, link = %id, "asked to {what}");

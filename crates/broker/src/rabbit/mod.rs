@@ -45,7 +45,12 @@ impl Rabbit {
         batch: &[Message],
         delay: Option<Duration>,
     ) -> Result<(), BrokerError> {
-        let span = step_span!("send", otel.kind = "producer", messaging.system = "rabbitmq", messaging.destination.name = %queue);
+        let span = step_span!(
+            "send",
+            otel.kind = "producer",
+            messaging.system = "rabbitmq",
+            messaging.destination.name = %queue,
+        );
         let sent =
             self.with_session(|session| async move { session.publish(queue, batch, delay).await }).await;
         sent.inspect_err(|error| context::fail(&span, error))

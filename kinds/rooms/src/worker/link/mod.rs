@@ -33,7 +33,7 @@ pub async fn run(directory: &Directory, id: Uuid, context: &Context) -> Result<O
 
     let lookup = look_up::run(directory, &link, context).await;
     let advance = store.records().revise_link(&settings.tenant, id, |stored| {
-        // Anything else means that it was unlinked or asked for again meanwhile, or that a duplicate job got there first.
+        // Anything else means that it was unlinked or asked for again meanwhile, or that a duplicate won.
         let stored = stored.as_mut().filter(|stored| **stored == link)?;
         Some((progress::advance(stored, &lookup, settings, context.now()), stored.clone()))
     });
