@@ -25,7 +25,7 @@ const READ_ROOMS: Duration = Duration::from_hours(1);
 const READ_SUBSCRIPTIONS: Duration = Duration::from_secs(30);
 /// How soon they are read after jobs for them were published, to see how those fared.
 const REREAD_SUBSCRIPTIONS: Duration = Duration::from_secs(3);
-/// A room that has left the tenant keeps its bookings this long, in case that was a slip.
+/// A room that has left the tenant keeps its bookings this long, in case that was a mistake.
 const FORMER_ROOMS_KEPT: Duration = Duration::from_hours(24);
 
 /// Runs until it is dropped.
@@ -122,18 +122,15 @@ impl Scheduler<'_> {
     /// A lane that is paused, or already holds a few cycles' jobs, gets no more for now.
     async fn has_capacity(&self) -> Result<bool> {
         let depth = self.fleet.broker.depth(&queue(&self.tenant.id)).await?;
-        if depth.is_keeping_up() {
-            return Ok(true);
-        }
-        let is_paused = self.term.is_paused(self.tenant, &Lane::Rooms, Duration::ZERO).await?;
-        Ok(!is_paused && depth.ready < 3 * (self.survey.members.len() as u64 + 10))
+        let max_depth = 3 * (self.survey.members.len() as u64 + 10);
+        Ok(self.term.capacity(self.tenant, &Lane::Rooms, depth, max_depth, Duration::ZERO).await? > 0)
     }
 
     async fn publish(&self, jobs: &[Job], links: &[Link]) -> Result<()> {
         let headers = self.fleet.env.job_headers();
         let message = |job: &Job| {
             let mut headers = headers.clone();
-            // A link's story stays under the ID of the request that made it.
+            // A link's jobs run under the ID of the request that made it.
             if let Job::ResolveLink(job) = job
                 && let Some(link) = links.iter().find(|link| link.id == job.link)
             {

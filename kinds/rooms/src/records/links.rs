@@ -14,7 +14,6 @@ use paceline_store::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::rooms;
 use crate::records::Records;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,8 +30,9 @@ pub struct Link {
     pub requested_at: Timestamp,
 
     pub status: LinkStatus,
-    /// What stands, or stood, in the way.
-    pub hitch: Option<Hitch>,
+    /// Why the last lookup did not end with a sent meeting.
+    #[serde(rename = "hitch")]
+    pub error: Option<LinkError>,
     pub meeting: Option<Meeting>,
     /// Unlinked, and kept only until the meeting's open extension no longer lists it.
     #[serde(default)]
@@ -66,13 +66,13 @@ pub fn rest_id(ews_id: &str) -> String {
     ews_id.replace('/', "-").replace('+', "_")
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Visitor {
     pub name: Option<String>,
     pub company: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkStatus {
     Pending,
@@ -82,13 +82,13 @@ pub enum LinkStatus {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Hitch {
+pub struct LinkError {
     /// One word for programs, such as `item_not_found`.
     pub reason: String,
     pub detail: String,
 }
 
-impl Hitch {
+impl LinkError {
     pub fn new(reason: &str, detail: impl Into<String>) -> Self {
         Self { reason: reason.to_owned(), detail: detail.into() }
     }
@@ -129,7 +129,7 @@ impl Record for LinksStamp {
 }
 
 fn key(tenant: &TenantId, id: Uuid) -> Key {
-    rooms::key(tenant, format!("link#{id}"))
+    super::key(tenant, format!("link#{id}"))
 }
 
 impl Records<'_> {
@@ -138,11 +138,11 @@ impl Records<'_> {
     }
 
     pub async fn links(self, tenant: &TenantId) -> Result<Vec<Link>> {
-        self.query(rooms::key(tenant, "link#")).try_collect().await
+        self.query(super::key(tenant, "link#")).try_collect().await
     }
 
     pub async fn links_stamp(self, tenant: &TenantId) -> Result<Option<LinksStamp>> {
-        self.get(rooms::key(tenant, "stamp#links")).await
+        self.get(super::key(tenant, "stamp#links")).await
     }
 
     /// Creates, changes or deletes a link.
@@ -160,7 +160,7 @@ impl Records<'_> {
             .await?;
         if changed {
             let stamp = LinksStamp { stamp: self.env.uuid().simple().to_string() };
-            self.write(rooms::key(tenant, "stamp#links")).put(&stamp).await?;
+            self.write(super::key(tenant, "stamp#links")).put(&stamp).await?;
         }
         Ok(answer)
     }

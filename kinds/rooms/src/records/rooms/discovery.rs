@@ -5,15 +5,15 @@ use paceline_messages::TenantId;
 use paceline_store::{Result, state::Record};
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, key};
-use crate::records::Records;
+use super::RoomError;
+use crate::records::{Records, key};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Discovery {
     /// Requests from before this time need no search of their own.
     pub requested_at: Timestamp,
     pub began_at: Timestamp,
-    pub problem: Option<Problem>,
+    pub problem: Option<RoomError>,
 }
 
 impl Record for Discovery {
