@@ -4,6 +4,7 @@
 
 // A benchmark may well end when nobody reads its tables.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
+#![expect(clippy::disallowed_methods, reason = "they watch real processes from outside, on the real clock")]
 
 mod api;
 mod costs;

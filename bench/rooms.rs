@@ -83,7 +83,7 @@ async fn quiet_cycle(office: &Office<'_>, cycle: Duration) -> (usize, usize) {
     let from = Instant::now();
     sleep(cycle).await;
     let mut calls = office.graph.calls();
-    calls.retain(|call| (from..from + cycle).contains(&call.started));
+    calls.retain(|call| (from..from + cycle).contains(&call.started.into_std()));
     (calls.len(), calls.iter().filter(|call| call.call == Call::Delta).count())
 }
 

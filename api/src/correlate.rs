@@ -64,6 +64,7 @@ pub struct Reply<T> {
 
 impl<T> Reply<T> {
     pub fn new(body: T) -> Self {
+        #[expect(clippy::disallowed_methods, reason = "every request runs under an ID, so none is made here")]
         Self { body, correlation_id: correlation::current_or_new() }
     }
 }

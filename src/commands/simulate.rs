@@ -23,9 +23,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     service::until_signalled(async |shutdown| {
         let listener = service::bind(args.listen).await?;
         say(format_args!("The simulator is at http://{}", listener.local_addr()?));
-        let simulator = Simulator::new();
+        let env = Env::real();
+        let simulator = Simulator::new(&env);
         if let Some(name) = &args.office {
-            let directory = simulator.graph().seed_office(name, Env::real().now())?.directory;
+            let directory = simulator.graph().seed_office(name, env.now())?.directory;
             say(format_args!(
                 "Its office signs in with:\n  directory_id = {:?}\n  client_id = {:?}\n  client_secret = {:?}",
                 directory.id, directory.client_id, directory.client_secret

@@ -2,6 +2,7 @@
 
 // What tests print is captured, so no pipe can close under it.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
+#![expect(clippy::disallowed_methods, reason = "they watch real processes from outside, on the real clock")]
 
 pub mod harness;
 

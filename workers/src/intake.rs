@@ -98,7 +98,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
         tokio::select! {
             Some(delivery) = deliveries.recv() => {
                 lane.busy.store(true, Ordering::Relaxed);
-                jobs.spawn(lane.runtime.fleet.env.bind(job::run(intake.clone(), spec.clone(), delivery)));
+                lane.runtime.fleet.env.spawn_in(&mut jobs, job::run(intake.clone(), spec.clone(), delivery));
                 consumers.window.on_delivery(jobs.len());
             }
             Some(succeeded) = jobs.join_next() => {
@@ -121,7 +121,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
     // Even the last few deliveries to arrive are settled, since the broker counts each return against its job.
     drop(consumers);
     while let Some(delivery) = deliveries.recv().await {
-        jobs.spawn(lane.runtime.fleet.env.bind(job::run(intake.clone(), spec.clone(), delivery)));
+        lane.runtime.fleet.env.spawn_in(&mut jobs, job::run(intake.clone(), spec.clone(), delivery));
     }
     while jobs.join_next().await.is_some() {}
 }

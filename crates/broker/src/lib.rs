@@ -181,6 +181,7 @@ impl Delivery {
 struct Unsettled(Option<Settle>);
 
 impl Drop for Unsettled {
+    #[expect(clippy::disallowed_methods, reason = "the message must go back even if its process has crashed")]
     fn drop(&mut self) {
         // With no runtime the process is ending, and the broker takes back all that it held.
         if let Some(settle) = self.0.take()
@@ -202,6 +203,10 @@ pub struct Subscription {
 
 impl Subscription {
     /// Runs a broker's consuming loop, which must return soon after its token fires.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the loop is the broker's, and runs while its consumer is frozen"
+    )]
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(
         consume: impl FnOnce(CancellationToken) -> F,
     ) -> Self {

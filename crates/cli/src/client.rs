@@ -28,7 +28,7 @@ pub struct Api {
 }
 
 pub fn mint_id(env: &Env) -> CorrelationId {
-    Minter::with_random_start().mint(env.now())
+    Minter::starting_after(env.random() as u32).mint(env.now())
 }
 
 impl Api {

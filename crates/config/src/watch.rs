@@ -1,5 +1,6 @@
 //! Follows the config on disk. Polling is used because it sees through the symlink swaps with which
 //! Kubernetes updates mounted files.
+#![expect(clippy::disallowed_methods, reason = "it follows real files, and a simulated config is fixed")]
 
 use std::{
     collections::BTreeMap,

@@ -80,6 +80,10 @@ impl Broker for InProcessBroker {
     ) -> Result<(), BrokerError> {
         let (line, message, delayed) = (self.line(queue), message.clone(), self.delayed.clone());
         delayed.fetch_add(1, Ordering::Relaxed);
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "the delay is the broker's, and outlives the publisher"
+        )]
         tokio::spawn(async move {
             tokio::time::sleep(delay_for(delay)).await;
             delayed.fetch_sub(1, Ordering::Relaxed);

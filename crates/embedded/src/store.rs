@@ -24,6 +24,7 @@ impl EmbeddedStore {
     }
 
     /// Serves until `shutdown`. It checks no credentials.
+    #[expect(clippy::disallowed_methods, reason = "this is a server on a real file and socket")]
     pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
         let sweep = async {
             loop {

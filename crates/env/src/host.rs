@@ -19,6 +19,11 @@ pub trait Host: Send + Sync {
 
     fn broker(&self, config: &config::Broker, name: &str) -> Result<SharedBroker, ConfigError>;
 
+    /// Whether work may leave the runtime's thread. When such work ends does not follow from any seed.
+    fn has_threads(&self) -> bool {
+        true
+    }
+
     /// Asked before each poll of a task. A host that can freeze or crash a process wakes its tasks when it does.
     fn poll_process(&self, _task: &mut Context<'_>) -> Process {
         Process::Running

@@ -1,6 +1,6 @@
 //! The seam through which every call to an upstream goes.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use paceline_http::CallError;
 use reqwest::{IntoUrl, Method, RequestBuilder, Response};
@@ -30,5 +30,11 @@ impl Http {
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, CallError> {
         self.transport.send(request.build()?).await
+    }
+}
+
+impl fmt::Debug for Http {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Http").finish_non_exhaustive()
     }
 }

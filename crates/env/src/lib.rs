@@ -22,7 +22,7 @@ use paceline_messages::{
     correlation::{self, Traceparent},
 };
 use paceline_telemetry::context;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use uuid::Uuid;
 
 use self::{clock::Clock, machine::Machine};
@@ -60,6 +60,11 @@ impl Env {
         SystemTime::UNIX_EPOCH + self.now().as_duration().unsigned_abs()
     }
 
+    /// The host's time as it is, for what stands in for another party and so has no store to correct it.
+    pub fn uncorrected_now(&self) -> Timestamp {
+        self.0.host.now()
+    }
+
     /// Takes in the `Date` of the store's reply to a request that was sent at `sent`.
     pub fn correct_clock(&self, sent: Timestamp, date: Timestamp) {
         self.0.clock.correct(sent, date, self.now());
@@ -89,9 +94,23 @@ impl Env {
         self.0.host.broker(config, name)
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this is the one way to spawn")]
+    #[expect(clippy::disallowed_methods, reason = "the task is bound to the process")]
     pub fn spawn<F: Future<Output: Send> + Send + 'static>(&self, task: F) -> JoinHandle<F::Output> {
         tokio::spawn(self.bind(task))
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "the task is bound to the process")]
+    pub fn spawn_in<F: Future<Output: Send> + Send + 'static>(&self, set: &mut JoinSet<F::Output>, task: F) {
+        set.spawn(self.bind(task));
+    }
+
+    /// Runs work that would hold up other tasks, on another thread if the host has any.
+    #[expect(clippy::disallowed_methods, reason = "the host allows it")]
+    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        if !self.0.host.has_threads() {
+            return work();
+        }
+        tokio::task::spawn_blocking(work).await.expect("the work panicked")
     }
 
     /// Makes `task` part of this process, so that it stops while a simulated one is frozen and goes when it crashes.

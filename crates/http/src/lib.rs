@@ -22,11 +22,13 @@ pub use tls::{Certificates, UNTRUSTED};
 
 /// A client that follows no redirect, because reqwest would carry key headers to the new host.
 /// It has no overall timeout; set one on each request.
+#[expect(clippy::disallowed_methods, reason = "Env::http is built on these")]
 pub fn client() -> anyhow::Result<Client> {
     client_trusting(&Certificates::default())
 }
 
 /// The same, trusting `extra` beside the system's certificates. Each client has its own connections.
+#[expect(clippy::disallowed_methods, reason = "Env::http is built on these")]
 pub fn client_trusting(extra: &Certificates) -> anyhow::Result<Client> {
     let builder = Client::builder()
         .user_agent(concat!("paceline/", env!("CARGO_PKG_VERSION")))

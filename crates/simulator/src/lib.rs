@@ -1,6 +1,7 @@
 //! Internal to Paceline: stand-ins for a metric API and Microsoft Graph.
 //!
-//! The simulator shares no code with the services, so a mistake in their models cannot hide in its own.
+//! The simulator shares no model with the services, so a mistake in theirs cannot hide in its own. It takes only
+//! its clock, randomness and network from an [`Env`].
 
 pub mod graph;
 pub mod metrics;
@@ -8,6 +9,7 @@ pub mod metrics;
 use anyhow::Context;
 use axum::Router;
 use axum::serve::ListenerExt;
+use paceline_env::Env;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -15,15 +17,15 @@ use crate::graph::GraphSimulator;
 use crate::metrics::MetricApi;
 
 /// Every simulated upstream, behind one address. Clones share their state.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Simulator {
     metrics: MetricApi,
     graph: GraphSimulator,
 }
 
 impl Simulator {
-    pub fn new() -> Self {
-        Self::default()
+    pub fn new(env: &Env) -> Self {
+        Self { metrics: MetricApi::new(env), graph: GraphSimulator::new(env) }
     }
 
     pub fn metrics(&self) -> &MetricApi {

@@ -1,6 +1,10 @@
 //! What a process tells the outside: logs, metrics, traces, health, and the context that ties them together.
 //!
 //! This crate is internal. Its API may change in any release.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "logs, traces and metrics leave the process, and bear the real time"
+)]
 
 mod catalog;
 pub mod context;

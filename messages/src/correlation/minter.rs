@@ -21,7 +21,12 @@ impl Minter {
 
     /// Starts anywhere, so that short-lived programs run in the same second seldom share an ID.
     pub fn with_random_start() -> Self {
-        Self { minted: AtomicU64::new(Uuid::new_v4().as_fields().0.into()) }
+        Self::starting_after(Uuid::new_v4().as_fields().0)
+    }
+
+    /// Starts as if this many IDs had been minted.
+    pub const fn starting_after(minted: u32) -> Self {
+        Self { minted: AtomicU64::new(minted as u64) }
     }
 
     /// The next ID. Its date is the UTC date of `now`.

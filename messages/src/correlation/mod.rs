@@ -15,6 +15,10 @@
 //! assert_eq!(correlation::current(), None);
 //! # });
 //! ```
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these are conveniences for other programs, which have no Env"
+)]
 
 mod id;
 mod minter;

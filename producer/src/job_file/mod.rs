@@ -62,7 +62,7 @@ pub async fn publish(
     let _abandon_on_drop = abandoned.clone().drop_guard();
     let kinds = kinds.clone();
     let parse = move || JobFile::parse(file, config, kinds, scope.as_ref(), &abandoned);
-    let file = Arc::new(off_thread(parse).await?);
+    let file = Arc::new(fleet.env.compute(parse).await?);
     for kind in file.kinds.iter() {
         kind.check_series(&fleet.store, &file.config, &file.series).await?;
     }
@@ -78,16 +78,12 @@ pub async fn publish(
             fleet.journal.record("request", queue.tenant(), queue, what);
             for batch in jobs.chunks(BATCH) {
                 let (file, batch, headers) = (file.clone(), batch.to_vec(), headers.clone());
-                let messages = off_thread(move || file.messages(batch, &headers)).await?;
+                let messages = fleet.env.compute(move || file.messages(batch, &headers)).await?;
                 fleet.broker.publish(queue, &messages).await?;
             }
         }
     }
     Ok(Published { queued: estimate.calls, estimate })
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.expect("reading a job file does not panic")
 }
 
 impl JobFile {

@@ -34,7 +34,7 @@ impl Demo {
         backends: &CancellationToken,
     ) -> anyhow::Result<(Config, Self)> {
         let (listener, url) = loopback().await?;
-        let simulator = Simulator::new();
+        let simulator = Simulator::new(env);
         simulator.metrics().source("globex").set_quota(Quota::per_second(25));
         let office = simulator.graph().seed_office(OFFICE, env.now())?;
         env.spawn(simulator.serve(listener, backends.clone()));

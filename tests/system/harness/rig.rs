@@ -58,7 +58,7 @@ impl Rig {
 
     async fn create(broker_url: String, shares_broker: bool) -> Self {
         let dir = TempDir::with_prefix("rig-").unwrap();
-        let simulator = Simulator::new();
+        let simulator = Simulator::new(&paceline_env::Env::real());
         let (simulator_url, _simulator) = simulator::serve(simulator.clone());
         let rig = Self {
             prefix: format!("test-{:08x}", rand::random::<u32>()),

@@ -13,7 +13,7 @@ const ORGANIZER: &str = "aiko.tanaka@acme.example";
 
 #[tokio::test]
 async fn microsofts_sdk_completes_a_delta_round_and_translates_an_id() {
-    let graph = GraphSimulator::new();
+    let graph = GraphSimulator::new(&paceline_env::Env::real());
     let directory = graph.add_directory("acme", TimeZone::UTC);
     directory.add_room(Room::new(ROOM, "Fuji"));
     let hour_from = |start: &str| {

@@ -1,4 +1,8 @@
 //! The broker seam on RabbitMQ. This is the only module that speaks AMQP.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "this is the real broker, which the simulation replaces whole"
+)]
 
 mod channels;
 mod connector;

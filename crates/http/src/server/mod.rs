@@ -3,6 +3,10 @@
 //! Each connection has one clock, which runs whenever it is the client's turn: to send a request's head or body,
 //! or to take the reply. It decides who has stalled, who makes way when the listener is full, and whom a
 //! shutdown does not wait for.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "it serves real sockets, and the simulation calls routers itself"
+)]
 
 mod stall;
 

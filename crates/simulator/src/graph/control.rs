@@ -162,7 +162,7 @@ async fn bookings(
     Path((key, room)): Path<(String, String)>,
     Query(range): Query<Range>,
 ) -> Outcome<Json<Vec<Booking>>> {
-    let days_on = |days: i64| Timestamp::now() + SignedDuration::from_hours(24 * days);
+    let days_on = |days: i64| graph.env.uncorrected_now() + SignedDuration::from_hours(24 * days);
     let (from, to) = (range.from.unwrap_or(days_on(-1)), range.to.unwrap_or(days_on(7)));
     Ok(Json(find_room(&graph, &key, &room)?.bookings(&room, from, to)))
 }

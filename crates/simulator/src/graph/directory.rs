@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use paceline_env::Env;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -24,6 +25,7 @@ pub struct Directory {
     pub id: String,
     pub client_id: String,
     pub client_secret: String,
+    pub(super) env: Env,
     state: Arc<Mutex<State>>,
 }
 
@@ -61,7 +63,7 @@ pub struct Hold {
 }
 
 impl Directory {
-    pub(super) fn new(name: &str, zone: TimeZone) -> Self {
+    pub(super) fn new(env: &Env, name: &str, zone: TimeZone) -> Self {
         let state = State {
             exchange: Exchange::new(zone),
             frontends: HashMap::new(),
@@ -77,12 +79,17 @@ impl Directory {
             client_id: stable_guid(&format!("client {name}")).to_string(),
             // It guards nothing, but has to be form-encoded like a real one.
             client_secret: format!("simulated+{name}/secret&="),
+            env: env.clone(),
             state: Arc::new(Mutex::new(state)),
         }
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.env.uncorrected_now()
     }
 
     /// Adds a room with an empty calendar.
@@ -105,13 +112,13 @@ impl Directory {
     }
 
     pub fn book(&self, meeting: NewMeeting) -> Result<MeetingId> {
-        let (id, changes) = self.state().exchange.book(meeting)?;
+        let (id, changes) = self.state().exchange.book(meeting, self.now())?;
         self.notify(&changes);
         Ok(id)
     }
 
     pub fn edit(&self, meeting: MeetingId, edit: Edit) -> Result<()> {
-        let changes = self.state().exchange.edit(meeting, edit)?;
+        let changes = self.state().exchange.edit(meeting, edit, self.now())?;
         self.notify(&changes);
         Ok(())
     }

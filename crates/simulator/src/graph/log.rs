@@ -1,9 +1,10 @@
 //! What a directory has been asked and has sent, most recent entries only, for tests to judge a client by.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Deserialize;
+use tokio::time::Instant;
 
 const CAPACITY: usize = 50_000;
 

@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use jiff::tz::TimeZone;
+use paceline_env::Env;
 use parking_lot::RwLock;
 
 pub use api::{Lifecycle, Subscription};
@@ -38,14 +39,15 @@ pub use log::{Call, Delivery, Logged, Round, SignIn};
 pub use office::{Office, Visit};
 
 /// Any number of Microsoft 365 directories. Clones share their state.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct GraphSimulator {
+    env: Env,
     directories: Arc<RwLock<BTreeMap<String, Directory>>>,
 }
 
 impl GraphSimulator {
-    pub fn new() -> Self {
-        Self::default()
+    pub fn new(env: &Env) -> Self {
+        Self { env: env.clone(), directories: Arc::default() }
     }
 
     /// Serves `/graph/v1.0`, `/login` and `/_sim/graph`.
@@ -56,7 +58,7 @@ impl GraphSimulator {
     /// Makes an empty directory whose people work in `zone`, replacing any of that name. Its IDs and
     /// credentials follow from the name.
     pub fn add_directory(&self, name: &str, zone: TimeZone) -> Directory {
-        let directory = Directory::new(name, zone);
+        let directory = Directory::new(&self.env, name, zone);
         self.directories.write().insert(directory.id.clone(), directory.clone());
         directory
     }

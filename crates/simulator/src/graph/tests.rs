@@ -1,4 +1,5 @@
 //! The simulator must stay as awkward as Graph, or the tests that lean on it prove less than they say.
+#![expect(clippy::disallowed_methods, reason = "these tests use real sockets")]
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::{Client, RequestBuilder};
@@ -19,7 +20,7 @@ struct Caller {
 
 impl Caller {
     async fn new() -> Self {
-        let graph = GraphSimulator::new();
+        let graph = GraphSimulator::new(&Env::real());
         let directory = graph.add_directory("acme", TimeZone::get("Asia/Tokyo").unwrap());
         directory.add_room(Room::new(ROOM, "Fuji"));
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -216,7 +217,8 @@ async fn a_person_can_book_move_and_cancel_over_http() {
 fn an_office_day_is_the_same_after_a_restart_and_no_room_is_booked_twice() {
     let now: Timestamp = "2027-03-02T01:00:00Z".parse().unwrap();
     let day = SignedDuration::from_hours(24);
-    let [first, second] = [now, now + day].map(|now| GraphSimulator::new().seed_office("acme", now).unwrap());
+    let [first, second] =
+        [now, now + day].map(|now| GraphSimulator::new(&Env::real()).seed_office("acme", now).unwrap());
     assert!(first.visits.len() >= 5);
     for room in &first.rooms {
         let week = |office: &Office| office.directory.bookings(&room.address, now, now + day * 7);

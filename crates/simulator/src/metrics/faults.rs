@@ -88,10 +88,10 @@ impl Failure {
     }
 
     /// Whether this failure takes a request with that query and body, which spends one of its `times`.
-    pub(super) fn strikes(&mut self, query: &str, body: &str) -> bool {
+    pub(super) fn strikes(&mut self, query: &str, body: &str, draw: impl FnOnce() -> f64) -> bool {
         let strikes = self.times != Some(0)
             && self.matching.as_ref().is_none_or(|text| query.contains(text) || body.contains(text))
-            && self.share.is_none_or(|share| rand::random::<f64>() < share);
+            && self.share.is_none_or(|share| draw() < share);
         if strikes && let Some(times) = &mut self.times {
             *times -= 1;
         }
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn only_matching_requests_spend_a_failure() {
         let mut failure = Failure::status(500).matching("bad").times(2);
-        let struck = ["good", "bad", "good", "bad", "bad"].map(|query| failure.strikes(query, ""));
+        let struck = ["good", "bad", "good", "bad", "bad"].map(|query| failure.strikes(query, "", || 0.0));
         assert_eq!(struck, [false, true, false, true, false]);
     }
 }

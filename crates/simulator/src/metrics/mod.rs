@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
+use paceline_env::Env;
 use parking_lot::Mutex;
 
 pub use self::faults::{Auth, Failure, Faults, Quota, Reply, RetryAfter};
@@ -22,15 +23,20 @@ pub use self::window::{Window, count_at};
 pub const ROOT_SOURCE: &str = "default";
 
 /// Clones share their sources.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct MetricApi {
+    env: Env,
     sources: Arc<Mutex<BTreeMap<String, Source>>>,
 }
 
 impl MetricApi {
+    pub fn new(env: &Env) -> Self {
+        Self { env: env.clone(), sources: Arc::default() }
+    }
+
     /// The source under `/{name}/`. It comes into being, healthy, when it is first named.
     pub fn source(&self, name: &str) -> Source {
-        self.sources.lock().entry(name.to_owned()).or_default().clone()
+        self.sources.lock().entry(name.to_owned()).or_insert_with(|| Source::new(&self.env)).clone()
     }
 
     /// The source at `/response_count`.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use paceline_env::Env;
 use parking_lot::Mutex;
 use serde::Serialize;
-use uuid::Uuid;
 
 use super::faults::{Auth, Failure, Faults, Meter, Quota, Reply};
 use super::window::{Window, count_at};
@@ -52,8 +52,11 @@ pub(super) enum Verdict {
 }
 
 /// A handle on one source. Clones share its state.
-#[derive(Clone, Default)]
-pub struct Source(Arc<Mutex<State>>);
+#[derive(Clone)]
+pub struct Source {
+    env: Env,
+    state: Arc<Mutex<State>>,
+}
 
 #[derive(Default)]
 struct State {
@@ -66,12 +69,16 @@ struct State {
 }
 
 impl Source {
+    pub(super) fn new(env: &Env) -> Self {
+        Self { env: env.clone(), state: Arc::default() }
+    }
+
     pub fn faults(&self) -> Faults {
-        self.0.lock().faults.clone()
+        self.state.lock().faults.clone()
     }
 
     pub fn set_faults(&self, faults: Faults) {
-        self.0.lock().faults = faults;
+        self.state.lock().faults = faults;
     }
 
     /// Removes every fault, the demand for credentials included.
@@ -81,47 +88,47 @@ impl Source {
 
     /// Adds a failure, after those that are there.
     pub fn fail(&self, failure: Failure) {
-        self.0.lock().faults.failures.push(failure);
+        self.state.lock().faults.failures.push(failure);
     }
 
     pub fn set_latency(&self, latency: Duration) {
-        self.0.lock().faults.latency_ms = latency.as_millis().try_into().unwrap_or(u64::MAX);
+        self.state.lock().faults.latency_ms = latency.as_millis().try_into().unwrap_or(u64::MAX);
     }
 
     /// Gives partial counts until `lag` after a window has closed.
     pub fn set_partial_for(&self, lag: Duration) {
-        self.0.lock().faults.partial_for_ms = Some(lag.as_millis().try_into().unwrap_or(u32::MAX));
+        self.state.lock().faults.partial_for_ms = Some(lag.as_millis().try_into().unwrap_or(u32::MAX));
     }
 
     pub fn set_quota(&self, quota: Quota) {
-        self.0.lock().faults.quota = Some(quota);
+        self.state.lock().faults.quota = Some(quota);
     }
 
     pub fn require(&self, auth: Auth) {
-        self.0.lock().faults.auth = Some(auth);
+        self.state.lock().faults.auth = Some(auth);
     }
 
     /// Ends every token's life early, without telling its holder.
     pub fn revoke_tokens(&self) {
-        self.0.lock().token_expiries.clear();
+        self.state.lock().token_expiries.clear();
     }
 
     pub fn tokens_issued(&self) -> u64 {
-        self.0.lock().tokens_issued
+        self.state.lock().tokens_issued
     }
 
     /// The latest requests for counts, in order of arrival. Token requests are not among them.
     pub fn requests(&self) -> Vec<Request> {
-        self.0.lock().log.iter().cloned().collect()
+        self.state.lock().log.iter().cloned().collect()
     }
 
     /// How many requests have arrived since the log was cleared, including those that it has dropped.
     pub fn request_count(&self) -> u64 {
-        self.0.lock().received
+        self.state.lock().received
     }
 
     pub fn clear_requests(&self) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.log.clear();
         state.received = 0;
     }
@@ -132,9 +139,9 @@ impl Source {
         mut request: Request,
         window: Result<Window, &'static str>,
     ) -> (Verdict, Duration) {
-        let mut state = self.0.lock();
-        request.at = Timestamp::now();
-        let verdict = match (state.objection(&request), window) {
+        let mut state = self.state.lock();
+        request.at = self.env.uncorrected_now();
+        let verdict = match (state.objection(&request, &self.env), window) {
             (Some(failure), _) => Verdict::Fail(failure),
             (None, Err(complaint)) => Verdict::BadRequest(complaint),
             (None, Ok(window)) => Verdict::Count(window, state.count(window, request.at)),
@@ -155,7 +162,7 @@ impl Source {
 
     /// A new token and its life in seconds, if these are the credentials that the source demands.
     pub(super) fn issue_token(&self, id: &str, secret: &str) -> Option<(String, u32)> {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let life = match &state.faults.auth {
             Some(Auth::Oauth { client_id, client_secret, expires_in })
                 if client_id == id && client_secret == secret =>
@@ -164,7 +171,7 @@ impl Source {
             }
             _ => return None,
         };
-        let (token, now) = (format!("sim-token-{}", Uuid::new_v4().simple()), Timestamp::now());
+        let (token, now) = (format!("sim-token-{}", self.env.uuid().simple()), self.env.uncorrected_now());
         state.token_expiries.retain(|_, expiry| *expiry > now);
         state.token_expiries.insert(token.clone(), now + SignedDuration::from_secs(life.into()));
         state.tokens_issued += 1;
@@ -180,7 +187,7 @@ impl State {
         }
     }
 
-    fn objection(&mut self, request: &Request) -> Option<Failure> {
+    fn objection(&mut self, request: &Request, env: &Env) -> Option<Failure> {
         match &self.faults.auth {
             Some(Auth::ApiKey(key)) if request.header("x-api-key") != Some(key) => {
                 return Some(Failure::status(403));
@@ -189,7 +196,7 @@ impl State {
             _ => {}
         }
         for failure in &mut self.faults.failures {
-            if failure.strikes(&request.query, &request.body) {
+            if failure.strikes(&request.query, &request.body, || env.fraction()) {
                 return Some(failure.clone());
             }
         }

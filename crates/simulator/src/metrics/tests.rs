@@ -1,4 +1,5 @@
 //! The metric API over real HTTP.
+#![expect(clippy::disallowed_methods, reason = "these tests use real sockets")]
 
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ const COUNT: &str = "response_count?from=2025-12-03T10:23:00Z&to=2025-12-03T10:2
 async fn serve() -> (MetricApi, String, Client) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let simulator = Simulator::new();
+    let simulator = Simulator::new(&paceline_env::Env::real());
     tokio::spawn(simulator.clone().serve(listener, CancellationToken::new()));
     (simulator.metrics().clone(), url, Client::builder().no_proxy().build().unwrap())
 }

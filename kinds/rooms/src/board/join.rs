@@ -69,7 +69,7 @@ mod tests {
             visitor_id: visitor_id.into(),
             visitor: Visitor::default(),
             owner: None,
-            correlation_id: CorrelationId::random(),
+            correlation_id: uuid::Uuid::nil().into(),
             requested_at: hour(0),
             status: LinkStatus::Linked,
             hitch: None,

@@ -76,6 +76,7 @@ pub async fn run(directory: &Directory, parts: Vec<Part>) -> Reply {
     for part in parts {
         let reply = if part.depends_on.iter().any(|id| failed.contains(id)) {
             Reply::error(424, "FailedDependency", "A request that this one depends on has failed.")
+                .stamped(&directory.env)
         } else {
             super::answer(directory, &part.request).await
         };

@@ -66,18 +66,23 @@ impl Syncs {
         found.ok_or_else(|| Reply::error(410, "SyncStateNotFound", "The sync state generation is not found."))
     }
 
-    fn issue(&mut self, sync: Option<usize>, cursor: Cursor) -> Uuid {
-        let token = Uuid::new_v4();
+    fn issue(&mut self, sync: Option<usize>, token: Uuid, cursor: Cursor) {
         let mut generations = sync.and_then(|sync| self.syncs.remove(sync)).unwrap_or_default();
         generations.push_front((token, cursor));
         generations.truncate(GENERATIONS);
         self.syncs.push_front(generations);
         self.syncs.truncate(SYNCS);
-        token
     }
 }
 
-pub fn page(mailbox: &Mailbox, frontend: &mut Frontend, request: &Request, style: &Style) -> Answer {
+/// Answers with one page, whose link holds `token`.
+pub fn page(
+    mailbox: &Mailbox,
+    frontend: &mut Frontend,
+    request: &Request,
+    style: &Style,
+    token: Uuid,
+) -> Answer {
     let Frontend { syncs, quirks, .. } = frontend;
     for option in ["$select", "$expand", "$filter", "$orderby", "$search"] {
         if request.parameter(option).is_some() {
@@ -109,7 +114,8 @@ pub fn page(mailbox: &Mailbox, frontend: &mut Frontend, request: &Request, style
     let stuck = quirks.endless_paging && (at_end || round.next >= 2);
     let last = at_end && !stuck;
     cursor.round = (!last).then(|| Round { next: round.next + usize::from(!stuck), ..round.clone() });
-    let token = syncs.issue(sync, cursor).simple();
+    syncs.issue(sync, token, cursor);
+    let token = token.simple();
 
     let (member, parameter) =
         if last { ("@odata.deltaLink", "$deltatoken") } else { ("@odata.nextLink", "$skiptoken") };

@@ -1,7 +1,8 @@
 //! What stands between callers and one mailbox: Outlook's limits, and the time that a reply takes.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Reply;

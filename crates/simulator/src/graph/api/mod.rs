@@ -12,14 +12,14 @@ mod subscriptions;
 mod translate;
 mod wire;
 
-use std::time::Instant;
-
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::response::Response;
 use axum::routing::any;
+use paceline_env::Env;
+use tokio::time::Instant;
 
 pub use frontend::Frontend;
 pub use notifications::Lifecycle;
@@ -46,7 +46,8 @@ async fn serve(
     let request = Request::new(method, url, super::origin(&headers), headers, body);
     let bearer = request.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
     let reply = match bearer.and_then(|token| graph.bearer_of(token)) {
-        None => Reply::error(401, "InvalidAuthenticationToken", "Access token is empty, invalid or expired."),
+        None => Reply::error(401, "InvalidAuthenticationToken", "Access token is empty, invalid or expired.")
+            .stamped(&graph.env),
         Some(directory) => {
             let reply = answer(&directory, &request).await;
             // For a batch, that judged and logged only the envelope.
@@ -60,7 +61,7 @@ async fn serve(
             }
         }
     };
-    reply.into_http(&request)
+    reply.into_http(&request, &graph.env)
 }
 
 /// Answers one call, whether it came alone or as part of a batch.
@@ -73,7 +74,7 @@ async fn answer(directory: &Directory, request: &Request) -> Reply {
     let fault = directory.state().fault(request.call(), mailbox.as_deref());
     let answer = match (fault, &mailbox) {
         (Some(fault), _) => Err(Reply::from(fault)),
-        (None, Some(address)) => in_mailbox(&mut directory.state(), address, request),
+        (None, Some(address)) => in_mailbox(&mut directory.state(), address, request, &directory.env),
         (None, None) => match request.call() {
             Call::Batch => batch::parse(request).map(|_| Reply::empty(200)),
             Call::Places => places::list(&directory.state().exchange, request),
@@ -81,7 +82,7 @@ async fn answer(directory: &Directory, request: &Request) -> Reply {
             _ => Err(request.unsupported()),
         },
     };
-    let reply = answer.unwrap_or_else(|refusal| refusal);
+    let reply = answer.unwrap_or_else(|refusal| refusal.stamped(&directory.env));
     let logged = Logged {
         call: request.call(),
         method: request.method.to_string(),
@@ -99,14 +100,14 @@ async fn answer(directory: &Directory, request: &Request) -> Reply {
     reply
 }
 
-fn in_mailbox(state: &mut directory::State, address: &str, request: &Request) -> Answer {
+fn in_mailbox(state: &mut directory::State, address: &str, request: &Request, env: &Env) -> Answer {
     let (mailbox, frontend) = state.open(address).ok_or_else(|| {
         Reply::error(404, "ErrorInvalidUser", &format!("The requested user '{address}' is invalid."))
     })?;
     frontend.admit(Instant::now())?;
     let style = wire::Style::of(request, mailbox, &frontend.quirks)?;
     match (request.call(), request.method.as_str()) {
-        (Call::Delta, "GET") => delta::page(mailbox, frontend, request, &style),
+        (Call::Delta, "GET") => delta::page(mailbox, frontend, request, &style, env.uuid()),
         (Call::CalendarView, "GET") => events::calendar_view(mailbox, request, &style),
         (Call::Event, "GET") => events::get(mailbox, request, &style),
         (Call::Instances, "GET") => events::instances(mailbox, request, &style),

@@ -1,14 +1,13 @@
 //! What Graph sends to subscribers: the handshake, bursts of change notifications, and lifecycle events.
 
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
+use paceline_env::Http;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use url::{Host, Url};
-use uuid::Uuid;
 
 use super::Subscription;
 use crate::graph::exchange::{Change, IdFormat};
@@ -18,11 +17,6 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
 /// Graph keeps trying for hours. This gives up after half a minute.
 const RETRY_SECONDS: [u64; 6] = [0, 1, 2, 4, 8, 16];
-
-static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
-    let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    builder.tls_certs_only([]).build().expect("a client with no roots and no proxy has nothing to fail on")
-});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +29,7 @@ pub enum Lifecycle {
 
 /// Has the receiver prove that it wants notifications. Graph insists on HTTPS; the simulator takes no
 /// credentials, so it insists on loopback instead and cannot be made to call anyone else.
-pub async fn handshake(url: &str) -> Result<()> {
+pub async fn handshake(http: &Http, url: &str) -> Result<()> {
     let mut url = Url::parse(url)?;
     let loopback = match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -43,11 +37,13 @@ pub async fn handshake(url: &str) -> Result<()> {
         host => host == Some(Host::Domain("localhost")),
     };
     ensure!(loopback, "the simulator notifies only loopback addresses");
-    let token =
-        format!("Validation: Testing client application reachability & more. Request-Id: {}", Uuid::new_v4());
+    let token = format!(
+        "Validation: Testing client application reachability & more. Request-Id: {}",
+        http.env.uuid()
+    );
     url.query_pairs_mut().append_pair("validationToken", &token);
-    let request = CLIENT.post(url).header("content-type", "text/plain; charset=utf-8").body("");
-    let response = request.timeout(HANDSHAKE_TIMEOUT).send().await?;
+    let request = http.post(url).header("content-type", "text/plain; charset=utf-8").body("");
+    let response = http.send(request.timeout(HANDSHAKE_TIMEOUT)).await?;
     ensure!(response.status() == 200, "the endpoint answered {}, not 200", response.status());
     let plain =
         response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
@@ -93,7 +89,7 @@ impl Directory {
     }
 
     fn subscribers(&self, mailbox: &str) -> Vec<Subscription> {
-        let now = Timestamp::now();
+        let now = self.now();
         let live = |each: &&Subscription| {
             each.mailbox.eq_ignore_ascii_case(mailbox) && each.expiration_date_time > now
         };
@@ -101,18 +97,19 @@ impl Directory {
     }
 
     fn post(&self, subscription: &Subscription, url: &str, mut notification: Value) {
-        let Some(runtime) = &subscription.runtime else { return };
+        let Some((runtime, http)) = subscription.sender.clone() else { return };
         notification["subscriptionId"] = json!(subscription.id);
         notification["subscriptionExpirationDateTime"] = json!(subscription.expiration_date_time);
         notification["clientState"] = json!(subscription.client_state);
         notification["tenantId"] = json!(self.id);
         let body = json!({"value": [notification]});
         let (directory, url, mailbox) = (self.clone(), url.to_owned(), subscription.mailbox.clone());
-        runtime.spawn(async move {
+        let _runtime = runtime.enter();
+        self.env.spawn(async move {
             for wait in RETRY_SECONDS {
                 tokio::time::sleep(Duration::from_secs(wait)).await;
                 let sent = Instant::now();
-                let response = CLIENT.post(&url).json(&body).timeout(DELIVERY_TIMEOUT).send().await;
+                let response = http.send(http.post(&url).json(&body).timeout(DELIVERY_TIMEOUT)).await;
                 let status = response.ok().map(|response| response.status().as_u16());
                 directory.state().deliveries.push(Delivery {
                     mailbox: mailbox.clone(),

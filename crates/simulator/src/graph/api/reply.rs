@@ -2,9 +2,8 @@
 
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use jiff::Timestamp;
+use paceline_env::Env;
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::Request;
 use crate::graph::Fault;
@@ -31,18 +30,25 @@ impl Reply {
     }
 
     pub fn error(status: u16, code: &str, message: &str) -> Self {
-        let date = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S").to_string();
-        let inner = json!({"date": date, "request-id": Uuid::new_v4()});
-        Self::json(status, &json!({"error": {"code": code, "message": message, "innerError": inner}}))
+        Self::json(status, &json!({"error": {"code": code, "message": message, "innerError": {}}}))
+    }
+
+    /// Fills in the `innerError` of an error that has one.
+    pub fn stamped(self, env: &Env) -> Self {
+        let mut body: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let Some(inner) = body.pointer_mut("/error/innerError") else { return self };
+        let date = env.uncorrected_now().strftime("%Y-%m-%dT%H:%M:%S").to_string();
+        *inner = json!({"date": date, "request-id": env.uuid()});
+        Self { body: body.to_string(), ..self }
     }
 
     pub fn bad_request(message: &str) -> Self {
         Self::error(400, "BadRequest", message)
     }
 
-    pub fn into_http(self, request: &Request) -> Response {
+    pub fn into_http(self, request: &Request, env: &Env) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let request_id = Uuid::new_v4().to_string();
+        let request_id = env.uuid().to_string();
         let mut response = (status, [("content-type", self.content_type)], self.body).into_response();
         for (name, value) in [
             ("request-id", Some(request_id.as_str())),

@@ -1,10 +1,10 @@
 //! `/subscriptions`: creating one after its handshake, and listing, renewing and deleting them.
 
 use jiff::{SignedDuration, Timestamp};
+use paceline_env::Http;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::runtime::Handle;
-use uuid::Uuid;
 
 use super::{Answer, Reply, Request, notifications};
 use crate::graph::Directory;
@@ -30,7 +30,7 @@ pub struct Subscription {
     pub renewals: u32,
     /// Notifications are sent from here, since a calendar may be edited from any thread.
     #[serde(skip)]
-    pub(super) runtime: Option<Handle>,
+    pub(super) sender: Option<(Handle, Http)>,
 }
 
 #[derive(Deserialize)]
@@ -42,13 +42,13 @@ struct Renewal {
 impl Directory {
     /// The subscriptions that have not expired.
     pub fn subscriptions(&self) -> Vec<Subscription> {
-        let now = Timestamp::now();
+        let now = self.now();
         self.state().subscriptions.iter().filter(|each| each.expiration_date_time > now).cloned().collect()
     }
 }
 
 pub async fn answer(directory: &Directory, request: &Request) -> Answer {
-    let now = Timestamp::now();
+    let now = directory.now();
     directory.state().subscriptions.retain(|each| each.expiration_date_time > now);
     let Some(id) = request.segments.get(1) else {
         return match request.method.as_str() {
@@ -71,7 +71,7 @@ pub async fn answer(directory: &Directory, request: &Request) -> Answer {
         ("GET", None) => {}
         ("PATCH", None) => {
             subscriptions[at].expiration_date_time =
-                allowed(request.json::<Renewal>()?.expiration_date_time)?;
+                allowed(request.json::<Renewal>()?.expiration_date_time, now)?;
             subscriptions[at].renewals += 1;
         }
         ("POST", Some("reauthorize")) => {
@@ -88,7 +88,7 @@ pub async fn answer(directory: &Directory, request: &Request) -> Answer {
 }
 
 async fn create(directory: &Directory, mut new: Subscription) -> Answer {
-    allowed(new.expiration_date_time)?;
+    allowed(new.expiration_date_time, directory.now())?;
     if !new.change_type.split(',').all(|kind| ["created", "updated", "deleted"].contains(&kind.trim())) {
         return Err(invalid("Invalid 'changeType' attribute."));
     }
@@ -102,8 +102,10 @@ async fn create(directory: &Directory, mut new: Subscription) -> Answer {
     let mailbox = directory.state().exchange.mailbox(user).map(|mailbox| mailbox.address.clone());
     new.mailbox =
         mailbox.ok_or_else(|| Reply::error(404, "ExtensionError", "The requested user is invalid."))?;
+    let http = directory.env.http(&Default::default());
+    let http = http.map_err(|error| Reply::error(500, "InternalServerError", &format!("{error:#}")))?;
     for url in [&new.notification_url].into_iter().chain(&new.lifecycle_notification_url) {
-        notifications::handshake(url).await.map_err(|error| {
+        notifications::handshake(&http, url).await.map_err(|error| {
             Reply::error(
                 400,
                 "ValidationError",
@@ -119,14 +121,14 @@ async fn create(directory: &Directory, mut new: Subscription) -> Answer {
         let message = format!("Subscription Id {} already exists for the requested combination", same.id);
         return Err(Reply::error(409, "Conflict", &message));
     }
-    new.id = Uuid::new_v4().to_string();
-    new.runtime = Some(Handle::current());
+    new.id = directory.env.uuid().to_string();
+    new.sender = Some((Handle::current(), http));
     subscriptions.push(new.clone());
     Ok(Reply::json(201, &json!(new)))
 }
 
-fn allowed(expiry: Timestamp) -> Result<Timestamp, Reply> {
-    let lifetime = Timestamp::now().duration_until(expiry);
+fn allowed(expiry: Timestamp, now: Timestamp) -> Result<Timestamp, Reply> {
+    let lifetime = now.duration_until(expiry);
     if lifetime.is_positive() && lifetime <= MAX_LIFETIME {
         Ok(expiry)
     } else {

@@ -1,22 +1,21 @@
 //! The client-credentials grant: a secret, a certificate's assertion or a federated token buys a Graph token.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Form, Json};
 use base64::prelude::*;
-use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, Validation};
 use serde::Deserialize;
 use serde_json::json;
-use uuid::Uuid;
+use tokio::time::Instant;
 
 use super::keys::CLIENT;
 use crate::graph::log::Ring;
-use crate::graph::{Call, Directory, GraphSimulator, SignIn, origin};
+use crate::graph::{Call, Directory, GraphSimulator, SignIn, origin, stable_guid};
 
 const LIFETIME: Duration = Duration::from_secs(3599);
 const MAX_ASSERTION_SECONDS: i64 = 600;
@@ -69,8 +68,8 @@ impl IntoResponse for Refusal {
             "error": error,
             "error_description": format!("AADSTS{number}: {description}"),
             "error_codes": [number],
-            "trace_id": Uuid::new_v4(),
-            "correlation_id": Uuid::new_v4(),
+            "trace_id": stable_guid("trace"),
+            "correlation_id": stable_guid("correlation"),
         });
         (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST), Json(body)).into_response()
     }
@@ -109,7 +108,7 @@ pub async fn token(
     let url = format!("{}/login/{key}/oauth2/v2.0/token", origin(&headers));
     let sign_in = authenticate(&directory, &request, &url)?;
 
-    let token = format!("{}.{}", directory.id, Uuid::new_v4().simple());
+    let token = format!("{}.{}", directory.id, graph.env.uuid().simple());
     let now = Instant::now();
     let grants = &mut directory.state().grants;
     grants.tokens.retain(|_, expiry| *expiry > now);
@@ -176,9 +175,9 @@ impl Directory {
         let claims = json!({
             "aud": "api://AzureADTokenExchange",
             "sub": "system:serviceaccount:paceline:room-worker",
-            "iat": Timestamp::now().as_second(),
+            "iat": self.now().as_second(),
         });
-        let parts = [json!({"alg": "RS256"}).to_string(), claims.to_string(), Uuid::new_v4().to_string()];
+        let parts = [json!({"alg": "RS256"}).to_string(), claims.to_string(), self.env.uuid().to_string()];
         let token = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
         self.state().grants.federated = Some(token.clone());
         token

@@ -41,7 +41,7 @@ pub struct UserToken {
 impl Directory {
     /// A sound token for `user`. `login_url` is where the simulator's `/login` is reached.
     pub fn user_token(&self, login_url: &str, user: &str, audience: &str) -> UserToken {
-        let now = Timestamp::now();
+        let now = self.now();
         UserToken {
             issuer: format!("{}/{}/v2.0", login_url.trim_end_matches('/'), self.id),
             directory_id: self.id.clone(),

@@ -175,7 +175,13 @@ pub struct Meeting {
 }
 
 impl Meeting {
-    pub fn new(id: MeetingId, new: NewMeeting, organizer_name: String, zone: TimeZone) -> Self {
+    pub fn new(
+        id: MeetingId,
+        new: NewMeeting,
+        organizer_name: String,
+        zone: TimeZone,
+        now: Timestamp,
+    ) -> Self {
         Self {
             id,
             organizer: new.organizer.to_lowercase(),
@@ -194,7 +200,7 @@ impl Meeting {
             generation: 0,
             exceptions: BTreeMap::new(),
             version: 1,
-            modified: Timestamp::now(),
+            modified: now,
         }
     }
 
@@ -212,9 +218,9 @@ impl Meeting {
         Ok(())
     }
 
-    pub fn edited(&self, edit: Edit) -> Result<Self> {
+    pub fn edited(&self, edit: Edit, now: Timestamp) -> Result<Self> {
         ensure!(!self.deleted, "meeting {} was deleted", self.id.0);
-        let mut next = Self { version: self.version + 1, modified: Timestamp::now(), ..self.clone() };
+        let mut next = Self { version: self.version + 1, modified: now, ..self.clone() };
         let exception = |index| -> Result<Instance> {
             let occurrence =
                 self.occurrence(index).with_context(|| format!("there is no occurrence {index}"))?;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 pub use ids::{IdFormat, ItemId, ItemIds, ical_uid};
@@ -54,7 +55,7 @@ impl Exchange {
     }
 
     /// Books a meeting, giving its organizer a mailbox if they have none.
-    pub fn book(&mut self, new: NewMeeting) -> Result<(MeetingId, Vec<Change>)> {
+    pub fn book(&mut self, new: NewMeeting, now: Timestamp) -> Result<(MeetingId, Vec<Change>)> {
         self.booked += 1;
         let id = new.id.unwrap_or(MeetingId(self.booked));
         ensure!(!self.meetings.contains_key(&id), "meeting {} exists already", id.0);
@@ -65,11 +66,11 @@ impl Exchange {
             .or_insert_with(|| Mailbox::person(&new.organizer))
             .name
             .clone();
-        Ok((id, self.deliver(Meeting::new(id, new, name, self.zone.clone()))?))
+        Ok((id, self.deliver(Meeting::new(id, new, name, self.zone.clone(), now))?))
     }
 
-    pub fn edit(&mut self, id: MeetingId, edit: Edit) -> Result<Vec<Change>> {
-        let edited = self.meeting(id)?.edited(edit)?;
+    pub fn edit(&mut self, id: MeetingId, edit: Edit, now: Timestamp) -> Result<Vec<Change>> {
+        let edited = self.meeting(id)?.edited(edit, now)?;
         self.deliver(edited)
     }
 

@@ -130,7 +130,7 @@ mod tests {
             visitor_id: "V-100".into(),
             visitor: Visitor::default(),
             owner: None,
-            correlation_id: CorrelationId::random(),
+            correlation_id: uuid::Uuid::nil().into(),
             requested_at: day(0),
             status: LinkStatus::Pending,
             hitch: None,
