@@ -66,7 +66,7 @@ impl Term {
         work: F,
     ) -> impl Future<Output = F::Output> + use<F> {
         let id = self.minter.mint(self.fleet.store.now());
-        self.fleet.env.begin(id, work).instrument(tracing::debug_span!("plan", otel.name = name))
+        self.fleet.env.begin(id, Box::pin(work)).instrument(tracing::debug_span!("plan", otel.name = name))
     }
 
     /// A process that was frozen wakes with work in hand, before it has learnt that it was replaced.
