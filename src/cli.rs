@@ -27,7 +27,12 @@ pub fn main(kinds: Kinds) -> ExitCode {
     // Parsed as `dev`, so that its environment variables apply.
     let command = Cli::parse().command.or_else(|| Cli::parse_from(["paceline", "dev"]).command);
     let Some(command) = command else { return ExitCode::from(2) };
-    let result = service::block_on(None, command.run(&kinds, Cli::command));
+    run(command, &kinds, Cli::command)
+}
+
+/// `describe` gives the whole command line, for completions.
+pub fn run(command: Command, kinds: &Kinds, describe: fn() -> clap::Command) -> ExitCode {
+    let result = service::block_on(None, command.run(kinds, describe));
     telemetry::flush_logs();
     result.unwrap_or_else(|error| {
         output::remark(format_args!("error: {error:#}"));

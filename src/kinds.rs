@@ -5,6 +5,8 @@ use std::sync::Arc;
 use paceline_rooms::Rooms;
 use paceline_slots::Slots;
 
+use crate::custom::Custom;
+
 /// A kind of job is one value, of which each engine sees its own part.
 pub trait Registered:
     paceline_config::Kind
@@ -29,7 +31,11 @@ pub struct Kinds(pub Vec<Arc<dyn Registered>>);
 
 impl Kinds {
     pub fn built_in() -> Self {
-        Self(vec![Arc::new(Slots), Arc::new(Rooms)])
+        Self::with(Custom::default())
+    }
+
+    pub(crate) fn with(custom: Custom) -> Self {
+        Self(vec![Arc::new(Slots), Arc::new(Rooms), Arc::new(custom)])
     }
 
     pub fn for_config(&self) -> paceline_config::Kinds {

@@ -78,18 +78,23 @@ pub fn to_value(body: &[u8]) -> Result<Value, DecodeError> {
 /// Reads a job from a value that is already parsed.
 #[doc(hidden)]
 pub fn from_value(value: &Value) -> Result<Job, DecodeError> {
+    let kind = type_of(value)?;
+    if !Job::TYPES.contains(&kind) {
+        return Err(DecodeError::UnknownType(kind.chars().take(64).collect()));
+    }
+    Job::deserialize(value).map_err(|e| malformed(format_args!("bad {kind} job: {e}")))
+}
+
+/// The `type` of a job, if its version is the one that we read.
+#[doc(hidden)]
+pub fn type_of(value: &Value) -> Result<&str, DecodeError> {
     let fields = value.as_object().ok_or_else(|| malformed("a job is a map with a \"type\""))?;
     match fields.get("v").filter(|v| !v.is_null()).map(Value::as_u64) {
         None | Some(Some(VERSION)) => {}
         Some(Some(other)) => return Err(DecodeError::UnknownVersion(other)),
         Some(None) => return Err(malformed("\"v\" must be a whole number")),
     }
-    let kind =
-        fields.get("type").and_then(Value::as_str).ok_or_else(|| malformed("the job has no \"type\""))?;
-    if !Job::TYPES.contains(&kind) {
-        return Err(DecodeError::UnknownType(kind.chars().take(64).collect()));
-    }
-    Job::deserialize(value).map_err(|e| malformed(format_args!("bad {kind} job: {e}")))
+    fields.get("type").and_then(Value::as_str).ok_or_else(|| malformed("the job has no \"type\""))
 }
 
 /// The body's `correlation_id` field, even if the rest is no valid job. An ID in the headers comes first.
@@ -98,7 +103,8 @@ pub fn correlation_id(body: &[u8]) -> Option<String> {
 }
 
 /// Parsers quote the input that they trip on, so the message is cut short.
-fn malformed(why: impl ToString) -> DecodeError {
+#[doc(hidden)]
+pub fn malformed(why: impl ToString) -> DecodeError {
     DecodeError::Malformed(why.to_string().chars().take(300).collect())
 }
 

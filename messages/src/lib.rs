@@ -30,7 +30,7 @@ pub use headers::Headers;
 #[doc(hidden)]
 pub use job::{AuditMarker, DiscoverRooms, RenewSubscription, ResolveLink};
 pub use job::{CollectSlot, Job, SyncRoom};
-pub use names::{InvalidName, RoomAddress, SeriesName, TenantId, UpstreamName};
+pub use names::{InvalidName, KindName, RoomAddress, SeriesName, TenantId, UpstreamName};
 pub use queue::{Lane, Priority, Queue};
 pub use reason::Reason;
 pub use slot::{Slot, SlotRange, SlotWidth};

@@ -28,6 +28,14 @@ fn identifier(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// A kind's name is a metric's label, beside those of the built-in kinds.
+fn kind(text: &str) -> Result<String, &'static str> {
+    match text {
+        "slots" | "rooms" => Err("a built-in kind has that name"),
+        _ => identifier(text),
+    }
+}
+
 fn mailbox(text: &str) -> Result<String, &'static str> {
     let text = text.trim().to_lowercase();
     let has_both_parts =
@@ -94,6 +102,10 @@ name!(
 name!(
     /// One of a tenant's metrics.
     SeriesName, "series name", identifier
+);
+name!(
+    /// A kind of job that another program adds.
+    KindName, "kind name", kind
 );
 name!(
     /// A room's mailbox address, in lower case.

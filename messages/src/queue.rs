@@ -4,9 +4,9 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidName, TenantId, UpstreamName};
+use crate::{InvalidName, KindName, TenantId, UpstreamName};
 
-/// One tenant's work against one upstream. It is written `slots.<upstream>` or `rooms`.
+/// One tenant's work against one upstream. It is written `slots.<upstream>`, `rooms` or `kinds.<name>`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
@@ -15,6 +15,8 @@ pub enum Lane {
     Slots(UpstreamName),
     /// The tenant's room calendars.
     Rooms,
+    /// The jobs of a kind that another program adds.
+    Custom(KindName),
 }
 
 impl Lane {
@@ -23,6 +25,7 @@ impl Lane {
         match self {
             Self::Slots(_) => "slots",
             Self::Rooms => "rooms",
+            Self::Custom(name) => name.as_str(),
         }
     }
 
@@ -32,13 +35,13 @@ impl Lane {
             Self::Slots(_) => {
                 vec![self.queue(tenant, Priority::Live), self.queue(tenant, Priority::Backfill)]
             }
-            Self::Rooms => vec![self.queue(tenant, Priority::Live)],
+            Self::Rooms | Self::Custom(_) => vec![self.queue(tenant, Priority::Live)],
         }
     }
 
-    /// The queue for work of one priority. Rooms have only a live one.
+    /// The queue for work of one priority. Only slots have any but a live one.
     pub fn queue(&self, tenant: &TenantId, priority: Priority) -> Queue {
-        let priority = if *self == Self::Rooms { Priority::Live } else { priority };
+        let priority = if matches!(self, Self::Slots(_)) { priority } else { Priority::Live };
         Queue::Work { tenant: tenant.clone(), lane: self.clone(), priority }
     }
 }
@@ -48,6 +51,7 @@ impl fmt::Display for Lane {
         match self {
             Self::Slots(upstream) => write!(f, "slots.{upstream}"),
             Self::Rooms => f.write_str("rooms"),
+            Self::Custom(name) => write!(f, "kinds.{name}"),
         }
     }
 }
@@ -58,8 +62,9 @@ impl FromStr for Lane {
     fn from_str(text: &str) -> Result<Self, InvalidName> {
         match text.split_once('.') {
             Some(("slots", upstream)) => upstream.parse().map(Self::Slots),
+            Some(("kinds", name)) => name.parse().map(Self::Custom),
             None if text == "rooms" => Ok(Self::Rooms),
-            _ => Err(InvalidName::new("lane", text, "use slots.<upstream> or rooms")),
+            _ => Err(InvalidName::new("lane", text, "use slots.<upstream>, rooms or kinds.<name>")),
         }
     }
 }
@@ -147,6 +152,7 @@ impl FromStr for Queue {
         let (tenant, lane, priority) = match text.split('.').collect::<Vec<_>>()[..] {
             ["dead"] => return Ok(Self::Dead),
             [tenant, "rooms"] => (tenant, Lane::Rooms, Priority::Live),
+            [tenant, "kinds", name] => (tenant, Lane::Custom(name.parse()?), Priority::Live),
             [tenant, "slots", upstream] => (tenant, Lane::Slots(upstream.parse()?), Priority::Live),
             [tenant, "slots", upstream, "backfill"] => {
                 (tenant, Lane::Slots(upstream.parse()?), Priority::Backfill)
@@ -185,5 +191,15 @@ mod tests {
         assert!(matches!("a.slots.backfill".parse(), Ok(Queue::Work { priority: Priority::Live, .. })));
         assert_eq!(Queue::from_name("p", "px.acme.rooms"), None);
         assert_eq!(Lane::Rooms.queue(&"a".parse().unwrap(), Priority::Backfill).to_string(), "a.rooms");
+    }
+
+    #[test]
+    fn a_custom_lane_has_one_queue_and_cannot_pass_for_a_built_in_one() {
+        let lane: Lane = "kinds.backfill".parse().unwrap();
+        assert_eq!(lane.kind(), "backfill");
+        assert_eq!(lane.queues(&"a".parse().unwrap()), ["a.kinds.backfill".parse().unwrap()]);
+        for bad in ["a.kinds", "a.kinds.rooms", "a.kinds.slots", "a.kinds.x.backfill"] {
+            assert!(bad.parse::<Queue>().is_err(), "{bad}");
+        }
     }
 }

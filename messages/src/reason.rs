@@ -85,6 +85,8 @@ reasons! {
     Broker = "broker",
     /// The store rejected a request as invalid, or holds a record that cannot be read.
     StoreError = "store_error",
+    /// The handler of a custom kind returned an error of its own.
+    HandlerError = "handler_error",
 }
 
 impl Reason {

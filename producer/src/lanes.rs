@@ -13,7 +13,7 @@ use crate::{Error, Kinds, Result, catalog};
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LaneRequest {
-    /// `slots.<upstream>` or `rooms`. Without it, all of the tenant's lanes.
+    /// A lane as the status names it. Without it, all of the tenant's lanes.
     #[schema(value_type = Option<String>)]
     pub lane: Option<Lane>,
     /// On resuming, also end a pause that the upstream asked for, and forget the lowered rate.

@@ -83,7 +83,9 @@ impl Command {
             Self::Completions { shell } => {
                 // The generator panics if it cannot write.
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut describe(), "paceline", &mut script);
+                let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+                let name = program.file_stem().and_then(|name| name.to_str()).unwrap_or("paceline");
+                clap_complete::generate(shell, &mut describe(), name, &mut script);
                 paceline_cli::output::say(String::from_utf8_lossy(&script).trim_end());
             }
         }

@@ -13,7 +13,7 @@ pub struct Args {
     /// Whose lanes
     #[arg(long)]
     tenant: TenantId,
-    /// Only this lane: slots.<upstream> or rooms
+    /// Only this lane: slots.<upstream>, rooms or kinds.<name>
     #[arg(long)]
     lane: Option<Lane>,
     #[command(flatten)]

@@ -12,6 +12,7 @@ mod broker;
 mod broker_limits;
 mod commands;
 mod correlation;
+mod custom_kind;
 mod deployments;
 mod foreign_messages;
 mod holes;

@@ -7,13 +7,13 @@ use std::{
     str::FromStr,
 };
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use toml::{
     Spanned,
     de::{DeString, DeTable, DeValue, ValueDeserializer},
 };
 
-use crate::{ConfigError, Template};
+use crate::{ConfigError, Template, custom};
 
 /// The keys that are not plain strings, as dotted paths in which `*` is any one name.
 #[derive(Clone, Copy, Default)]
@@ -80,6 +80,13 @@ impl<'a> Table<'a> {
             Ok((parsed, self.child(value)?))
         };
         self.child(outer)?.entries.into_iter().map(named).collect()
+    }
+
+    /// Takes out every key that is left.
+    pub(crate) fn take_rest(&mut self) -> Result<toml::Table, ConfigError> {
+        let rest = Spanned::new(0..0, DeValue::Table(std::mem::take(&mut self.entries)));
+        toml::Table::deserialize(ValueDeserializer::from(rest))
+            .map_err(|e| self.error_at(e.span(), e.message()))
     }
 
     /// Says in which file and under which key a mistake is.
@@ -158,7 +165,8 @@ impl Expander<'_> {
             pattern.split('.').count() == self.keys.len()
                 && pattern.split('.').zip(&self.keys).all(|(wanted, key)| wanted == "*" || wanted == key)
         };
-        Ok(if self.special.iter().flat_map(|keys| keys.templates).any(is_here) {
+        let is_template = self.special.iter().flat_map(|keys| keys.templates).any(is_here);
+        Ok(if is_template || custom::is_own_setting(&self.keys) {
             template.source()
         } else if self.special.iter().flat_map(|keys| keys.files).any(is_here) {
             let path = self.folder.join(template.resolve()?.expose());
@@ -201,7 +209,7 @@ fn unknown<'a>(key: &str, known: impl Iterator<Item = &'a str>) -> String {
 }
 
 /// Turns serde's wording into ours. It quotes a value of the wrong type, which may be a secret.
-fn reword(message: &str) -> String {
+pub(crate) fn reword(message: &str) -> String {
     if let Some(rest) = message.strip_prefix("unknown field ") {
         let mut names = rest.split('`').skip(1).step_by(2);
         return unknown(names.next().unwrap_or_default(), names);

@@ -7,6 +7,7 @@
 
 mod api;
 mod budget;
+pub mod custom;
 mod document;
 mod environment;
 mod error;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Result, Store,
+    Result, Store, queue_name,
     state::{Key, Record},
 };
 
@@ -24,6 +24,7 @@ pub const BODY_KEPT: usize = paceline_broker::BODY_KEPT;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
     /// The queue that it came from, which also decides whose it is.
+    #[serde(flatten, serialize_with = "queue_name::serialize", deserialize_with = "queue_name::optional")]
     pub queue: Option<Queue>,
     /// The series and time that it asked for, if it is a readable slot job of that tenant.
     pub slot: Option<(SeriesName, Timestamp)>,

@@ -19,6 +19,7 @@ pub mod lanes;
 pub mod leases;
 mod observer;
 pub mod processes;
+mod queue_name;
 pub mod revise;
 pub mod state;
 pub mod tables;

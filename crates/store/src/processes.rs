@@ -78,6 +78,7 @@ pub struct Report {
 /// What a worker is doing for one queue.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct QueueLoad {
+    #[serde(flatten, with = "crate::queue_name")]
     pub queue: Queue,
     /// The jobs that it has taken and not settled.
     pub held: u64,
@@ -98,6 +99,7 @@ pub struct Problem {
 /// A series or mailbox that gets only probes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenCircuit {
+    #[serde(flatten, with = "crate::queue_name")]
     pub queue: Queue,
     /// `None` if all of the queue's are failing.
     pub subject: Option<String>,

@@ -1,4 +1,6 @@
 //! Text files as people save them.
+//!
+//! This crate is internal. Its API may change in any release.
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 

@@ -159,7 +159,10 @@ fn read(json: &str, config: &Config, kinds: &Kinds, scope: Option<&TenantId>) ->
     }
     let Some(routed) = kinds.iter().find_map(|kind| kind.route(&mut value, config)).transpose()? else {
         codec::from_value(&value).map_err(Error::invalid)?;
-        return Err(Error::invalid("only collect_slot and sync_room jobs can be published"));
+        return Err(Error::Invalid(format!(
+            "only the fleet itself publishes jobs of type {}",
+            value["type"]
+        )));
     };
     let id = value
         .get("correlation_id")

@@ -110,6 +110,9 @@ fn lane_queues(config: &Table) -> Vec<String> {
     let mut queues = Vec::new();
     for (id, tenant) in config.get("tenants").and_then(Value::as_table).into_iter().flatten() {
         queues.push(format!("{id}.rooms"));
+        for (kind, _) in tenant.get("kinds").and_then(Value::as_table).into_iter().flatten() {
+            queues.push(format!("{id}.kinds.{kind}"));
+        }
         for (upstream, _) in tenant.get("upstreams").and_then(Value::as_table).into_iter().flatten() {
             queues.extend([format!("{id}.slots.{upstream}"), format!("{id}.slots.{upstream}.backfill")]);
         }

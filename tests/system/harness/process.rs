@@ -63,7 +63,7 @@ impl Launch {
     }
 
     /// Adds the flags that every service takes: JSON logs, and a port for readiness and metrics.
-    pub(super) fn observed(self) -> Self {
+    pub fn observed(self) -> Self {
         let port = Port::reserve();
         let launch = self.args(["--log-format", "json", "--metrics-listen", &port.to_string()]);
         Self { metrics: Some(port), ..launch }

@@ -2,7 +2,7 @@
 
 mod check;
 mod limits;
-mod mock;
+pub mod mock;
 mod sign_in;
 mod transport;
 mod values;

@@ -27,7 +27,8 @@ const ADVICE = {
   undecodable: "The body is not a job, so a replay will fail again.",
   too_large: "The body is too large to be a job, so a replay will fail again.",
   tenant_mismatch: "The job was in another tenant's queue.",
-  panic: "A fault in Paceline. Please report it.",
+  handler_error: "The code of a custom kind could not do the job.",
+  panic: "A fault in the worker's code. Please report it.",
 };
 
 /** @type {import("../main.js").Draw} */

@@ -50,7 +50,8 @@ export function lanesOf(app, tenant, kind) {
 
 /** @param {Lane} lane */
 function name({ tenant, lane }) {
-  const page = lane === "rooms" ? "rooms" : "series";
+  // A custom kind has no page of its own, so its link goes to the tenant's dead letters.
+  const page = lane === "rooms" ? "rooms" : lane.startsWith("slots.") ? "series" : "dead";
   return h("a", { class: "name", href: href(page, { tenant }) }, h("strong", {}, tenant), " ", h("span", {}, lane));
 }
 
