@@ -114,11 +114,11 @@ enum Mistake {
 }
 
 fn deserialize<T: DeserializeOwned>(table: &Value) -> Result<T, Mistake> {
-    let mut unknown = None;
-    let mut note = |path: serde_ignored::Path<'_>| drop(unknown.get_or_insert(path.to_string()));
+    let mut unknown = Vec::new();
+    let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string());
     let read = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(table.clone(), &mut note));
     // Ignored, a misspelt `rate` would leave the lane with no limit.
-    if let Some(key) = unknown {
+    if let Some(key) = unknown.first() {
         return Err(Mistake::Shape(format!("unknown key `{key}`")));
     }
     read.map_err(|error| {

@@ -64,8 +64,10 @@ impl<'a> Table<'a> {
         read: impl FnOnce(ValueDeserializer<'a>) -> Result<T, toml::de::Error>,
     ) -> Result<Option<T>, ConfigError> {
         self.known.push(key);
-        let value = remove(&mut self.entries, key).map(|value| read(value.into()));
-        value.transpose().map_err(|e| self.error_at(e.span(), reword(e.message())))
+        let Some(value) = remove(&mut self.entries, key) else { return Ok(None) };
+        // The error of a value that is checked after it is read has no place of its own.
+        let span = value.span();
+        read(value.into()).map(Some).map_err(|e| self.error_at(e.span().or(Some(span)), reword(e.message())))
     }
 
     /// Takes out a table of tables, such as `tenants`.
