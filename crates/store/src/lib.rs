@@ -20,6 +20,7 @@ pub mod leases;
 mod limiter;
 mod observer;
 pub mod processes;
+mod queue_name;
 pub mod revise;
 pub mod state;
 pub mod tables;
