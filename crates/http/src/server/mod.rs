@@ -1,17 +1,12 @@
 //! Serves HTTP so that no client can hold a connection without using it.
 //!
 //! Each connection has one clock, which runs whenever it is the client's turn: to send a request's head or body,
-<<<<<<< HEAD
 //! or to take the reply. It decides which clients have stalled, which are dropped when the listener is full, and
 //! which a shutdown does not wait for.
-=======
-//! or to take the reply. It decides who has stalled, who makes way when the listener is full, and whom a
-//! shutdown does not wait for.
 #![expect(
     clippy::disallowed_methods,
     reason = "it serves real sockets, and the simulation calls routers itself"
 )]
->>>>>>> f6aba68
 
 mod stall;
 
