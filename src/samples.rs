@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use paceline_rooms::records::{bookings, links, rooms, subscriptions};
-use paceline_slots::records::{backfills, schedules, widths};
+use paceline_slots::records::{schedules, widths};
 use paceline_store::{
     Item, dead_letters, inventories, journal, lanes, leases, processes,
     state::{EXPIRES, Record, decode},
@@ -48,7 +48,7 @@ fn every_stored_record_opens_whole() {
                 ["pk", "sk"].map(|key| item[key].as_s().unwrap().split('#').next().unwrap().to_owned());
             let kind = if matches!(&*pk, "tenant" | "rooms") { sk } else { pk };
             let reopened = match &*kind {
-                "backfill" => reopen::<backfills::Backfill>(&item),
+                "backfill" => reopen::<schedules::Requested>(&item),
                 "bookings" => reopen_bookings(&item),
                 "budget" => reopen::<budgets::BudgetRecord>(&item),
                 "dead" => reopen::<dead_letters::DeadLetter>(&item),

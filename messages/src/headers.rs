@@ -17,13 +17,14 @@ const TRACED: &str = "x-traced";
 const REASON: &str = "x-reason";
 #[doc(hidden)]
 pub const DETAIL: &str = "x-detail";
+const BACKFILL: &str = "x-backfill";
 const QUEUE: &str = "x-queue";
 #[doc(hidden)]
 pub const BODY_SIZE: &str = "x-body-size";
 
 /// Every header that is read. A delivery loses all others.
 #[doc(hidden)]
-pub const NAMES: [&str; 10] = [
+pub const NAMES: [&str; 11] = [
     CORRELATION_ID,
     TRACEPARENT,
     PUBLISHED_AT,
@@ -34,6 +35,7 @@ pub const NAMES: [&str; 10] = [
     DETAIL,
     QUEUE,
     BODY_SIZE,
+    BACKFILL,
 ];
 
 /// A message's headers. All are optional, so a job can be published by hand with none.
@@ -60,6 +62,8 @@ pub struct Headers {
     pub queue: Option<String>,
     /// If the body was too large to keep whole, its length before it was cut short.
     pub body_size: Option<u64>,
+    /// The ID of the backfill that the job is part of. The job is dropped if that has been cancelled.
+    pub backfill: Option<String>,
 }
 
 impl Headers {
@@ -78,6 +82,7 @@ impl Headers {
                 DETAIL => headers.detail = Some(value),
                 QUEUE => headers.queue = Some(value),
                 BODY_SIZE => headers.body_size = value.parse().ok(),
+                BACKFILL => headers.backfill = Some(value),
                 _ => {}
             }
         }
@@ -97,6 +102,7 @@ impl Headers {
             (DETAIL, self.detail.clone()),
             (QUEUE, self.queue.clone()),
             (BODY_SIZE, self.body_size.map(|size| size.to_string())),
+            (BACKFILL, self.backfill.clone()),
         ]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
@@ -120,6 +126,7 @@ mod tests {
             ("x-detail", "no answer"),
             ("x-queue", "acme.slots.ai"),
             ("x-body-size", "300000"),
+            ("x-backfill", "3f9c1a7be204"),
         ]
         .map(|(name, value)| (name, value.to_owned()));
         assert_eq!(Headers::from_pairs(wire.clone()).to_pairs().collect::<Vec<_>>(), wire);

@@ -96,7 +96,7 @@ impl CollectSlot {
     }
 }
 
-/// Sent through a queue by the gap audit. Once it is consumed, so is everything published before it.
+/// Sent through a queue by the scheduler of release 0.1.0, to learn when all that was before it has been consumed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditMarker {

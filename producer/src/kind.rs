@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use paceline_config::{Config, Tenant};
 use paceline_messages::{CorrelationId, Lane, Queue, SeriesName, TenantId};
+use paceline_service::Fleet;
 use paceline_store::{Store, dead_letters::DeadLetter, journal::Entry, processes::Problem};
 use paceline_telemetry::Sample;
 use serde::{Deserialize, Serialize};
@@ -84,9 +85,24 @@ pub trait Kind: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// An operator has dropped the lane's waiting backfill.
-    async fn cancel(&self, store: &Store, tenant: &Tenant, lane: &Lane) -> Result<()> {
+    /// These dead letters are about to be removed, and their jobs given up on.
+    async fn discard(&self, store: &Store, config: &Config, letters: &[DeadLetter]) -> Result<()> {
         Ok(())
+    }
+
+    /// Ends the stored requests that an operator has cancelled.
+    async fn cancel(
+        &self,
+        fleet: &Fleet,
+        tenant: &Tenant,
+        which: Cancel<'_>,
+    ) -> Result<Vec<CancelledBackfill>> {
+        Ok(Vec::new())
+    }
+
+    /// Names some of the tenant's work that a scheduler of an older release will not do, if there is any.
+    async fn awaits_upgrade(&self, store: &Store, tenant: &Tenant) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Removes what the kind keeps outside the tenant's own partition, which goes afterwards.
@@ -110,6 +126,22 @@ pub struct Health {
     pub problems: Vec<String>,
     /// They get the tenant's label.
     pub gauges: Vec<Sample>,
+}
+
+/// Which of a tenant's backfills to cancel. `None` means any.
+#[derive(Clone, Copy)]
+pub struct Cancel<'a> {
+    pub lane: Option<&'a Lane>,
+    pub id: Option<&'a str>,
+    pub dry_run: bool,
+}
+
+pub struct CancelledBackfill {
+    pub id: String,
+    /// `None` if it has left the config.
+    pub lane: Option<Lane>,
+    /// How many it had left to do.
+    pub jobs: u64,
 }
 
 /// A purge that is under way. Each kind adds what it deletes to the counts.

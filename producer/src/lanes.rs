@@ -8,7 +8,7 @@ use paceline_workers::pacing::budgets;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Kinds, Result, catalog};
+use crate::{Cancel, Error, Kinds, Result, catalog};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,9 @@ pub struct LaneRequest {
     pub lane: Option<Lane>,
     /// On resuming, also end a pause that the upstream asked for, and forget the lowered rate.
     pub lift_throttle: bool,
+    /// On cancelling, the ID of the one backfill to cancel. Without it, all, with every job that waits as backfill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backfill: Option<String>,
     pub dry_run: bool,
 }
 
@@ -29,8 +32,11 @@ pub struct Steered {
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Cancelled {
-    /// The jobs that were waiting in the backfill queues.
+    /// The jobs that will not be done.
     pub dropped: u64,
+    /// The IDs of the backfills.
+    #[serde(default)]
+    pub backfills: Vec<String>,
 }
 
 pub async fn set_paused(
@@ -61,21 +67,38 @@ pub async fn cancel(
     if let Some(lane) = request.lane.as_ref().filter(|lane| !has_backfill(lane)) {
         return Err(Error::Invalid(format!("the {lane} lane has no backfill to cancel")));
     }
-    let mut dropped = 0;
-    for (lane, _) in choose(tenant, request)?.into_iter().filter(|(lane, _)| has_backfill(lane)) {
-        let queue = lane.queue(&tenant.id, Priority::Backfill);
-        if request.dry_run {
-            dropped += fleet.broker.depth(&queue).await?.ready;
-            continue;
-        }
-        dropped += fleet.broker.purge(&queue).await?;
-        fleet.store.cancel_backfill(&tenant.id, &lane).await?;
-        announce(fleet, tenant, &lane, "cancel the waiting backfill").await;
-        for kind in kinds.iter() {
-            kind.cancel(&fleet.store, tenant, &lane).await?;
-        }
+    let (lanes, mut cancelled) = (choose(tenant, request)?, Vec::new());
+    let which =
+        Cancel { lane: request.lane.as_ref(), id: request.backfill.as_deref(), dry_run: request.dry_run };
+    for kind in kinds.iter() {
+        cancelled.extend(kind.cancel(fleet, tenant, which).await?);
     }
-    Ok(Cancelled { dropped })
+    if let Some(id) = which.id.filter(|_| cancelled.is_empty()) {
+        return Err(Error::NotFound(format!("tenant {} has no running backfill {id}", tenant.id)));
+    }
+    let mut dropped = cancelled.iter().map(|backfill| backfill.jobs).sum();
+    for (lane, _) in lanes.into_iter().filter(|(lane, _)| has_backfill(lane)) {
+        let queue = lane.queue(&tenant.id, Priority::Backfill);
+        let ours = || cancelled.iter().filter(|backfill| backfill.lane.as_ref() == Some(&lane));
+        let queued = match which.id {
+            Some(id) if ours().next().is_some() && !request.dry_run => {
+                fleet.store.note_cancelled(&tenant.id, &lane, id).await?;
+                announce(fleet, tenant, &lane, &format!("cancel backfill {id}")).await;
+                continue;
+            }
+            Some(_) => continue,
+            None if request.dry_run => fleet.broker.depth(&queue).await?.ready,
+            None => {
+                fleet.store.cancel_backfill(&tenant.id, &lane).await?;
+                let purged = fleet.broker.purge(&queue).await?;
+                announce(fleet, tenant, &lane, "cancel the waiting backfill").await;
+                purged
+            }
+        };
+        // Some of the queued jobs are those backfills', and have been counted.
+        dropped += queued.saturating_sub(ours().map(|backfill| backfill.jobs).sum());
+    }
+    Ok(Cancelled { dropped, backfills: cancelled.into_iter().map(|backfill| backfill.id).collect() })
 }
 
 fn choose<'a>(tenant: &'a Tenant, request: &LaneRequest) -> Result<Vec<(Lane, &'a Budget)>> {

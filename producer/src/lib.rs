@@ -22,5 +22,5 @@ pub mod trace;
 pub use error::{Error, Result};
 pub use estimate::Estimate;
 
-pub use kind::{Health, Kind, Kinds, Purge, Routed};
-pub use term::Term;
+pub use kind::{Cancel, CancelledBackfill, Health, Kind, Kinds, Purge, Routed};
+pub use term::{LaneState, Term};

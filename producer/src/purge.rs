@@ -50,8 +50,11 @@ pub async fn purge(
     // A renamed tenant may have taken its metric names along.
     let is_in_use =
         |metric: &String| config.tenants.values().any(|tenant| tenant.metric_names.contains(metric));
-    let (deleted, kept): (Vec<_>, Vec<_>) =
-        inventory.metrics.into_iter().partition(|metric| request.data && !is_in_use(metric));
+    let (deleted, kept): (Vec<_>, Vec<_>) = store
+        .metric_names(tenant, &inventory)
+        .await?
+        .into_iter()
+        .partition(|metric| request.data && !is_in_use(metric));
     let mut purged = Purged {
         queues: lanes.flat_map(|lane| lane.queues(tenant)).collect(),
         metrics: deleted,

@@ -1,6 +1,7 @@
 //! Publishes jobs because someone asked.
 
 use paceline_broker::Message;
+use paceline_env::Env;
 use paceline_messages::{Headers, Job, Queue};
 use paceline_service::Fleet;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use utoipa::ToSchema;
 use crate::{Estimate, Result};
 
 /// A request for up to this many jobs has each one's success in the journal.
-const TRACED_UP_TO: usize = 100;
+const TRACED_UP_TO: u64 = 100;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Published {
@@ -29,18 +30,18 @@ pub async fn publish(
 ) -> Result<Published> {
     if !dry_run {
         fleet.journal.record("request", queue.tenant(), subject, what);
-        let headers = headers(fleet, jobs.len());
+        let headers = headers(&fleet.env, jobs.len() as u64);
         let messages: Vec<_> = jobs.iter().map(|job| Message::new(job, headers.clone())).collect();
         fleet.broker.publish(queue, &messages).await?;
     }
     let mut estimate = Estimate::default();
-    estimate.add(&fleet.config.current(), queue, jobs.len());
+    estimate.add(&fleet.config.current(), queue, jobs.len() as u64, fleet.env.now());
     Ok(Published { queued: estimate.calls, estimate })
 }
 
 /// The headers for each of a request's `jobs`.
-pub(crate) fn headers(fleet: &Fleet, jobs: usize) -> Headers {
-    let mut headers = fleet.env.job_headers();
+pub fn headers(env: &Env, jobs: u64) -> Headers {
+    let mut headers = env.job_headers();
     headers.traced = jobs <= TRACED_UP_TO;
     headers
 }

@@ -37,7 +37,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
     if status.dead_letters > 0 {
         remarks.push(format!(
             "At least {}; see `paceline dead list`.",
-            count(status.dead_letters as u64, "dead letter")
+            count(status.dead_letters, "dead letter")
         ));
     }
     for problem in &status.problems {

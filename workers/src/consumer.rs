@@ -45,7 +45,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         consumers.set_flow(intake.flow());
-        intake.tally.lock().held = jobs.len();
+        intake.tally.lock().set_held(jobs.len());
         tokio::select! {
             Some(delivery) = deliveries.recv() => {
                 lane.busy.store(true, Ordering::Relaxed);

@@ -8,6 +8,7 @@ use paceline_messages::{
     Headers, Priority, Reason,
     codec::{self, DecodeError},
 };
+use paceline_store::lanes::LaneRecord;
 use paceline_telemetry::context::continue_trace;
 use tracing::Instrument;
 
@@ -81,14 +82,18 @@ fn screen<J: Job>(job: J, headers: &Headers, intake: &Intake) -> Result<J, Outco
             format_args!("a job for tenant {} was in a queue of tenant {}", job.tenant(), lane.tenant);
         return Err(Outcome::dead(Reason::TenantMismatch, detail));
     }
-    // Cancelling empties the queue. This catches the jobs that were in a delay queue at the time.
-    let cancelled_at = lane.record.borrow().as_ref().and_then(|record| record.cancelled_at);
-    match headers.published_at.zip(cancelled_at) {
-        Some((published, cancelled)) if intake.priority == Priority::Backfill && published < cancelled => {
-            Err(Outcome::Done("cancelled"))
-        }
-        _ => Ok(job),
+    let is_cancelled = |record: &LaneRecord| {
+        // Cancelling a whole lane empties its queue. The time catches the jobs that were in a delay queue then.
+        headers
+            .published_at
+            .zip(record.cancelled_at)
+            .is_some_and(|(published, cancelled)| published < cancelled)
+            || headers.backfill.as_ref().is_some_and(|id| record.cancelled_backfills.contains(id))
+    };
+    if intake.priority == Priority::Backfill && lane.record.borrow().as_ref().is_some_and(is_cancelled) {
+        return Err(Outcome::Done("cancelled"));
     }
+    Ok(job)
 }
 
 fn panicked(panic: Box<dyn std::any::Any + Send>) -> Outcome {

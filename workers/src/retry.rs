@@ -1,4 +1,4 @@
-//! When a failed job is tried again. Workers follow this schedule, and the audit allows for it.
+//! When a failed job is tried again. Workers follow this schedule, and the scheduler allows for it.
 
 use std::time::Duration;
 

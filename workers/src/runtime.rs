@@ -157,6 +157,10 @@ impl Runtime {
             // Only gauges use these, and they make the record cost more to write.
             loads: loads.filter(|_| with_loads).collect(),
             problems: self.problems.lock().iter().cloned().collect(),
+            unfinished: (intakes.iter().filter_map(Weak::upgrade))
+                .filter_map(|intake| intake.tally.lock().has_unfinished().then(|| intake.queue.to_string()))
+                .collect(),
+            is_leading: false,
             circuits: intakes.iter().filter_map(Weak::upgrade).flat_map(open).collect(),
         }
     }

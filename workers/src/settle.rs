@@ -72,6 +72,9 @@ pub async fn settle(
         journal(event, &format!("{cause}{attempt}"));
     }
 
+    if let Some(delay) = delay {
+        intake.tally.lock().expect_back(delay);
+    }
     let mut headers = follow_up_headers(received, attempts, cause, delay.is_none().then_some(&intake.queue));
     headers.first_seen_at = received.published_at.is_none().then_some(requested_at);
     if republish(intake, &Message { body: delivery.message.body.clone(), headers }, delay).await {
@@ -85,6 +88,7 @@ fn follow_up_headers(received: &Headers, attempts: u32, cause: JobError, died_in
     headers.traceparent = context::traceparent().map(|parent| parent.to_string());
     headers.published_at = received.published_at;
     headers.body_size = received.body_size;
+    headers.backfill = received.backfill.clone();
     headers.attempts = attempts;
     headers.traced = true;
     headers.reason = Some(cause.reason.to_string());

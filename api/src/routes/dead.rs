@@ -107,7 +107,7 @@ async fn discard_dead(
     caller: Caller,
     Json(selection): Json<Selection>,
 ) -> ApiResult<Handled> {
-    Ok(Reply::new(dead::discard(&app.fleet, &permitted(&caller, selection)?).await?))
+    Ok(Reply::new(dead::discard(&app.fleet, &app.kinds, &permitted(&caller, selection)?).await?))
 }
 
 fn permitted(caller: &Caller, mut selection: Selection) -> Result<Selection, ApiError> {

@@ -71,9 +71,6 @@ pub trait Broker: Send + Sync {
     /// A queue that does not exist counts as empty, and is not created.
     async fn depth(&self, queue: &Queue) -> Result<Depth, BrokerError>;
 
-    /// How many messages, of all queues, are waiting out a delay.
-    async fn delayed(&self) -> Result<u64, BrokerError>;
-
     /// Drops the messages that are ready, and returns their number.
     async fn purge(&self, queue: &Queue) -> Result<u64, BrokerError>;
 

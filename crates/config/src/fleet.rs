@@ -57,12 +57,16 @@ pub struct Scheduler {
     pub audit_every: Duration,
     /// A queue that holds this many jobs gets no more from the scheduler for now.
     pub max_depth: std::num::NonZeroU32,
+    /// How long a dead letter is kept.
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub keep_dead_letters: Duration,
 }
 
 impl Default for Scheduler {
     fn default() -> Self {
         Self {
             audit_every: Duration::from_secs(60),
+            keep_dead_letters: Duration::from_hours(30 * 24),
             max_depth: const { std::num::NonZeroU32::new(5000).unwrap() },
         }
     }

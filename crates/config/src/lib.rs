@@ -30,7 +30,7 @@ pub use error::ConfigError;
 pub use fleet::{Broker, Scheduler, Store};
 pub use kind::{Kind, Kinds};
 pub use load::{Source, load, parse};
-pub use model::{Config, Tenant};
+pub use model::{Config, LiveWork, Tenant};
 pub use params::Params;
 pub use settings::Settings;
 pub use template::{Secret, Template};

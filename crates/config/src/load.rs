@@ -148,6 +148,7 @@ fn add_tenants(
             time_zone: table.take_with("time_zone", values::time_zone)?.flatten().unwrap_or(TimeZone::UTC),
             lanes: BTreeMap::new(),
             metric_names: Vec::new(),
+            live_work: Vec::new(),
             settings: Settings::default(),
         };
         let read: Vec<_> = kinds.iter().map(|kind| kind.read_tenant(&mut table, &mut tenant)).collect();

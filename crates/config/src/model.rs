@@ -1,8 +1,8 @@
 //! A whole config, and a tenant in it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use jiff::tz::TimeZone;
+use jiff::{Timestamp, tz::TimeZone};
 use paceline_messages::{Lane, Queue, TenantId};
 
 use crate::{Api, Broker, Budget, Scheduler, Settings, Store};
@@ -23,6 +23,35 @@ impl Config {
     pub fn queues(&self) -> impl Iterator<Item = Queue> {
         self.tenants.values().flat_map(|tenant| tenant.queues())
     }
+
+    /// The live work that draws on one of `tenant`'s budgets by the time `until`, other tenants' included.
+    pub fn live_work<'a>(
+        &'a self,
+        tenant: &'a Tenant,
+        budget: &'a Budget,
+        until: Timestamp,
+    ) -> impl Iterator<Item = &'a LiveWork> {
+        let sharing = budget.is_shared().then(|| self.tenants.values().map(Arc::as_ref));
+        let tenants = sharing.into_iter().flatten().chain((!budget.is_shared()).then_some(tenant));
+        tenants.flat_map(move |tenant| {
+            let draws =
+                move |work: &&LiveWork| tenant.lanes.get(&work.lane).is_some_and(|it| it.name == budget.name);
+            tenant
+                .live_work
+                .iter()
+                .filter(draws)
+                .filter(move |work| work.from.is_none_or(|from| from <= until))
+        })
+    }
+
+    /// The calls a second that the configured rate leaves beside live work. `None` if there is no rate.
+    pub fn spare_rate(&self, tenant: &Tenant, budget: &Budget, now: Timestamp) -> Option<f64> {
+        let rate = budget.rate?.per_second();
+        let spare = rate
+            - self.live_work(tenant, budget, now).map(|work| 1.0 / work.every.as_secs_f64()).sum::<f64>();
+        // A sum of fractions may miss a rate that it equals.
+        Some(if spare > rate * 1e-6 { spare } else { 0.0 })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,7 +62,17 @@ pub struct Tenant {
     pub lanes: BTreeMap<Lane, Budget>,
     /// The names under which its values are kept in the metrics table.
     pub metric_names: Vec<String>,
+    pub live_work: Vec<LiveWork>,
     pub settings: Settings,
+}
+
+/// A call that falls due again and again, and that backfill must leave capacity for.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LiveWork {
+    pub lane: Lane,
+    pub every: Duration,
+    /// When it begins, if not at once.
+    pub from: Option<Timestamp>,
 }
 
 impl Tenant {

@@ -120,10 +120,6 @@ impl Broker for InProcessBroker {
         })
     }
 
-    async fn delayed(&self) -> Result<u64, BrokerError> {
-        Ok(self.delayed.load(Ordering::Relaxed))
-    }
-
     async fn purge(&self, queue: &Queue) -> Result<u64, BrokerError> {
         Ok(std::mem::take(&mut *self.line(queue).messages.lock()).len() as u64)
     }

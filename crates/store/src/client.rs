@@ -147,19 +147,23 @@ impl Store {
         }
     }
 
-    /// Deletes whatever `keys` finds. It must project the key attributes and nothing else.
-    pub async fn delete_found(&self, table: &str, keys: QueryFluentBuilder) -> Result<u64> {
-        let (mut keys, mut deleted) = (keys.limit(500), 0);
+    pub(crate) async fn delete_items(&self, table: &str, keys: Vec<Item>) -> Result<()> {
         let delete = |key| {
             Ok(WriteRequest::builder()
                 .delete_request(DeleteRequest::builder().set_key(Some(key)).build()?)
                 .build())
         };
+        self.write_all(table, keys.into_iter().map(delete).collect::<Result<_>>()?).await
+    }
+
+    /// Deletes whatever `keys` finds. It must project the key attributes and nothing else.
+    pub async fn delete_found(&self, table: &str, keys: QueryFluentBuilder) -> Result<u64> {
+        let (mut keys, mut deleted) = (keys.limit(500), 0);
         loop {
             let page = self.with_backoff(|| self.limited(|| keys.clone().send()).err_into()).await?;
             let found = page.items.unwrap_or_default();
             deleted += found.len() as u64;
-            self.write_all(table, found.into_iter().map(delete).collect::<Result<_>>()?).await?;
+            self.delete_items(table, found).await?;
             match page.last_evaluated_key.filter(|last| !last.is_empty()) {
                 None => return Ok(deleted),
                 last => keys = keys.set_exclusive_start_key(last),

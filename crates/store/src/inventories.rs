@@ -1,6 +1,8 @@
 //! Every lane and metric name that a tenant has ever had. A purge comes after the tenant has left the
 //! config, and neither queues nor metric names can be listed, so this is how it finds them.
 
+use std::collections::BTreeSet;
+
 use futures::{Stream, TryStreamExt, future};
 use paceline_config::Tenant;
 use paceline_messages::TenantId;
@@ -17,7 +19,17 @@ use crate::{
 #[serde(default)]
 pub struct Inventory {
     pub lanes: Vec<String>,
+    /// Only release 0.1.0 added to these. Now each name has an item, so a tenant may have any number.
     pub metrics: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Metric {
+    name: String,
+}
+
+impl Record for Metric {
+    const VERSION: u32 = 1;
 }
 
 impl Record for Inventory {
@@ -31,28 +43,40 @@ fn key(tenant: &TenantId) -> Key {
     Key::new(PARTITION, tenant.as_str())
 }
 
+fn metric_key(tenant: &TenantId, name: &str) -> Key {
+    Key::new(format!("inventory#{tenant}"), name)
+}
+
 impl Store {
-    /// Adds what the tenant has now.
+    /// Adds the lanes that the tenant has now.
     pub async fn take_inventory(&self, tenant: &Tenant) -> Result<()> {
         let lanes: Vec<_> = tenant.lanes.keys().map(ToString::to_string).collect();
-        let metrics = &tenant.metric_names;
-        let write = self.write(key(&tenant.id)).value(":lanes", StringSet(&lanes));
         // DynamoDB has no empty sets.
-        let (write, expression) = match (lanes.is_empty(), metrics.is_empty()) {
-            (true, _) => return Ok(()),
-            (false, true) => (write, "ADD #lanes :lanes"),
-            (false, false) => {
-                (write.value(":metrics", StringSet(metrics)), "ADD #lanes :lanes, #metrics :metrics")
-            }
-        };
-        write.update::<Inventory>(expression).await.map(drop)
+        if lanes.is_empty() {
+            return Ok(());
+        }
+        let write = self.write(key(&tenant.id)).value(":lanes", StringSet(&lanes));
+        write.update::<Inventory>("ADD #lanes :lanes").await.map(drop)
+    }
+
+    pub async fn note_metric(&self, tenant: &TenantId, name: &str) -> Result<()> {
+        let metric = Metric { name: name.into() };
+        self.with_backoff(|| self.write(metric_key(tenant, name)).put(&metric)).await.map(drop)
+    }
+
+    /// Every metric name that the tenant has had, given its inventory.
+    pub async fn metric_names(&self, tenant: &TenantId, inventory: &Inventory) -> Result<BTreeSet<String>> {
+        let noted = || self.query(metric_key(tenant, "")).map_ok(|metric: Metric| metric.name).try_collect();
+        let mut names: BTreeSet<_> = self.with_backoff(noted).await?;
+        names.extend(inventory.metrics.iter().cloned());
+        Ok(names)
     }
 
     pub async fn inventory(&self, tenant: &TenantId) -> Result<Option<Inventory>> {
         self.with_backoff(|| self.get(key(tenant))).await
     }
 
-    /// The tenants that have ever had this metric name.
+    /// The tenants that had this metric name under release 0.1.0.
     pub fn owners(&self, metric: &str) -> impl Stream<Item = Result<TenantId>> + Send + use<> {
         let metric = metric.to_owned();
         let owner = move |item: Item| {
@@ -64,6 +88,7 @@ impl Store {
     }
 
     pub async fn delete_inventory(&self, tenant: &TenantId) -> Result<()> {
+        self.delete_all(metric_key(tenant, "")).await?;
         self.with_backoff(|| self.write(key(tenant)).delete()).await.map(drop)
     }
 }

@@ -9,6 +9,9 @@ use crate::{
     state::{Conditional, Key, Record},
 };
 
+/// At least this many IDs of cancelled backfills are kept.
+const CANCELLED_KEPT: usize = 32;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LaneRecord {
@@ -18,8 +21,12 @@ pub struct LaneRecord {
     pub cancelled_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
-    live_marker_ms: i64,
-    backfill_marker_ms: i64,
+    /// The latest backfills that were cancelled. Their jobs are dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cancelled_backfills: Vec<String>,
+    /// When the latest markers that have come through the queues were sent. Release 0.1.0's scheduler waits for them.
+    pub live_marker_ms: i64,
+    pub backfill_marker_ms: i64,
 }
 
 /// The latest call that was made only to try the lane's credentials.
@@ -36,17 +43,6 @@ pub struct Trial {
 
 impl Record for LaneRecord {
     const VERSION: u32 = 1;
-}
-
-impl LaneRecord {
-    /// Whether the audit marker sent at `sent_at`, or a later one, has come through the queue.
-    pub fn has_seen_marker(&self, priority: Priority, sent_at: Timestamp) -> bool {
-        sent_at.as_millisecond()
-            <= match priority {
-                Priority::Live => self.live_marker_ms,
-                _ => self.backfill_marker_ms,
-            }
-    }
 }
 
 /// The topic of the hint that a lane's record has changed.
@@ -76,6 +72,19 @@ impl Store {
         self.write(key(tenant, lane))
             .value(":now", self.now())
             .update::<LaneRecord>("SET #cancelled_at = :now")
+            .await
+            .map(drop)
+    }
+
+    pub async fn note_cancelled(&self, tenant: &TenantId, lane: &Lane, backfill: &str) -> Result<()> {
+        let ids = self.lane(tenant, lane).await?.cancelled_backfills;
+        let write = self.write(key(tenant, lane)).value(":new", [backfill]);
+        let (write, ids) = match ids.len() >= CANCELLED_KEPT * 2 {
+            true => (write.value(":kept", &ids[ids.len() - CANCELLED_KEPT..]), ":kept"),
+            false => (write.value(":none", &ids[..0]), "if_not_exists(#cancelled_backfills, :none)"),
+        };
+        write
+            .update::<LaneRecord>(&format!("SET #cancelled_backfills = list_append({ids}, :new)"))
             .await
             .map(drop)
     }

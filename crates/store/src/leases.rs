@@ -35,6 +35,9 @@ impl Record for LeaseRecord {
     const VERSION: u32 = 1;
 }
 
+/// The service that competes for the scheduler's lease.
+pub const SCHEDULER: &str = "paceline-scheduler";
+
 /// The lease of the active scheduler.
 pub fn scheduler() -> Key {
     Key::new("fleet", "lease#scheduler")

@@ -14,6 +14,8 @@ use crate::{
     state::{Key, Record, encode},
 };
 
+/// The format of the records and jobs that this release writes. Release 0.1.0, which states none, is 1.
+const FORMAT: u32 = 2;
 const PARTITION: &str = "processes";
 const GONE_AFTER: Duration = Duration::from_secs(20);
 /// A report with more problems or circuits than this goes on in further items, each within an item's size.
@@ -28,6 +30,8 @@ pub struct Process {
     pub service: String,
     pub id: String,
     pub version: String,
+    #[serde(default)]
+    format: u32,
     pub started_at: Timestamp,
     pub report: Report,
     /// How many items the report takes, if more than one. The others repeat every field but `report`.
@@ -38,7 +42,19 @@ pub struct Process {
 impl Process {
     pub fn new(service: &str, id: String, started_at: Timestamp) -> Self {
         let version = env!("CARGO_PKG_VERSION").into();
-        Self { service: service.into(), id, version, started_at, report: Report::default(), pages: None }
+        Self {
+            service: service.into(),
+            id,
+            version,
+            format: FORMAT,
+            started_at,
+            report: Report::default(),
+            pages: None,
+        }
+    }
+
+    pub fn is_older(&self) -> bool {
+        self.format < FORMAT
     }
 
     /// Takes on `report`, cut down to what is worth storing.
@@ -49,7 +65,8 @@ impl Process {
         }
         report.loads.sort_by_key(|load| std::cmp::Reverse(load.held + load.rate as u64));
         report.loads.truncate(BUSIEST);
-        let pages = report.problems.len().max(report.circuits.len()).div_ceil(PAGE);
+        let pages =
+            report.problems.len().max(report.circuits.len()).max(report.unfinished.len()).div_ceil(PAGE);
         (self.report, self.pages) = (report, Some(pages).filter(|pages| *pages > 1));
     }
 
@@ -73,6 +90,12 @@ pub struct Report {
     pub problems: Vec<Problem>,
     pub circuits: Vec<OpenCircuit>,
     pub loads: Vec<QueueLoad>,
+    /// The queues whose jobs it has sent to a delay queue, or is holding with none done. Those jobs are not lost.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<String>,
+    /// Whether it is the active scheduler.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_leading: bool,
 }
 
 /// What a worker is doing for one queue.
@@ -125,6 +148,7 @@ impl Store {
             for page in pages.iter().take(process.pages.unwrap_or(1)).skip(1) {
                 process.report.problems.extend_from_slice(&page.report.problems);
                 process.report.circuits.extend_from_slice(&page.report.circuits);
+                process.report.unfinished.extend_from_slice(&page.report.unfinished);
             }
             process
         };
@@ -144,6 +168,8 @@ impl Store {
             let report = Report {
                 problems: report.problems.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
                 circuits: report.circuits.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
+                unfinished: report.unfinished.chunks(PAGE).nth(page).unwrap_or_default().to_vec(),
+                is_leading: report.is_leading,
                 loads: if page == 0 { report.loads.clone() } else { Vec::new() },
             };
             let page = Process { report, pages: *pages, ..Process::new(service, id.clone(), *started_at) };

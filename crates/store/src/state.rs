@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::{
     operation::{put_item::PutItemError, query::builders::QueryFluentBuilder, update_item::UpdateItemError},
     types::{AttributeValue, ReturnValue, ReturnValuesOnConditionCheckFailure},
 };
-use futures::{Stream, TryStreamExt, future};
+use futures::{Stream, StreamExt, TryStreamExt, future};
 use jiff::Timestamp;
 use paceline_messages::TenantId;
 use serde::{Serialize, de::DeserializeOwned};
@@ -97,6 +97,15 @@ impl Store {
         self.decode_all(self.by_prefix(prefix))
     }
 
+    /// Like [`query`](Self::query), but it ends after `limit` records, and asks for no more than that at once.
+    pub fn query_first<R: Record>(
+        &self,
+        prefix: Key,
+        limit: u16,
+    ) -> impl Stream<Item = Result<R>> + Send + use<R> {
+        self.decode_all(self.by_prefix(prefix).limit(limit.into())).take(limit.into())
+    }
+
     /// Like [`query`](Self::query), for the sort keys from `first.sk` to `last`, both included.
     pub fn query_between<R: Record>(
         &self,
@@ -114,6 +123,10 @@ impl Store {
     /// Deletes what [`query_between`](Self::query_between) would find, and counts it.
     pub async fn delete_between(&self, first: Key, last: String) -> Result<u64> {
         self.delete_found(&self.state_table, self.between(first, last).projection_expression("pk, sk")).await
+    }
+
+    pub async fn delete_keys(&self, keys: impl IntoIterator<Item = Key>) -> Result<()> {
+        self.delete_items(&self.state_table, keys.into_iter().map(Key::into_item).collect()).await
     }
 
     /// Logs and counts a record that is being passed over.

@@ -8,7 +8,9 @@ use paceline_api::Mounted;
 use paceline_cli::check::Report;
 use paceline_config::{Config, ConfigError, Keys, Table, Tenant};
 use paceline_messages::{CorrelationId, Lane, Queue, SeriesName, TenantId};
-use paceline_producer::{Health, Purge, Result, Routed, Term, catalog::SeriesInfo};
+use paceline_producer::{
+    Cancel, CancelledBackfill, Health, Purge, Result, Routed, Term, catalog::SeriesInfo,
+};
 use paceline_service::{Fleet, Service};
 use paceline_store::{Store, dead_letters::DeadLetter, journal::Entry, processes::Problem};
 use paceline_telemetry::Sample;
@@ -20,7 +22,7 @@ use crate::{
     commands,
     config::{self, Series, TenantSlots},
     planner,
-    queries::{health, jobs, purge, trace},
+    queries::{backfills, failures, health, jobs, purge, trace},
     records::StoreRecords,
     routes, worker,
 };
@@ -111,11 +113,22 @@ impl paceline_producer::Kind for Slots {
         trace::stored_by(store, tenant, id, tick).await
     }
 
-    async fn cancel(&self, store: &Store, tenant: &Tenant, lane: &Lane) -> Result<()> {
-        for series in tenant.series().values().filter(|series| series.lane() == *lane) {
-            store.records().forget_backfills(&tenant.id, &series.name).await?;
-        }
-        Ok(())
+    async fn discard(&self, store: &Store, config: &Config, letters: &[DeadLetter]) -> Result<()> {
+        Ok(failures::give_up(store.records(), config, letters).await?)
+    }
+
+    async fn cancel(
+        &self,
+        fleet: &Fleet,
+        tenant: &Tenant,
+        which: Cancel<'_>,
+    ) -> Result<Vec<CancelledBackfill>> {
+        backfills::cancel(fleet, tenant, which).await
+    }
+
+    async fn awaits_upgrade(&self, store: &Store, tenant: &Tenant) -> Result<Option<String>> {
+        let waiting = store.records().some_running_backfills(&tenant.id, 1).await?;
+        Ok(waiting.first().map(|backfill| format!("backfill {} of {}", backfill.id, backfill.series)))
     }
 
     async fn purge(&self, store: &Store, purge: &mut Purge<'_>) -> Result<()> {

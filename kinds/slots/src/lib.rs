@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`config`] | A tenant's upstreams and series |
-//! | `planner` | What is due: live slots, catch-up, the audit |
+//! | `planner` | What is due: live slots, repair, backfills |
 //! | `worker` | Does one job |
 //! | [`source`] | Calls a metric API, and reads its reply |
 //! | [`records`] | What is stored |
@@ -15,23 +15,17 @@
 
 pub mod commands;
 pub mod config;
+pub mod intervals;
 mod kind;
+mod pace;
 mod planner;
 mod queries;
 pub mod records;
 mod routes;
 pub mod source;
+#[cfg(test)]
+mod testing;
 mod worker;
 
 pub use kind::Slots;
 pub use worker::SERVICE;
-
-#[cfg(test)]
-fn config_kinds() -> paceline_config::Kinds {
-    std::sync::Arc::new([std::sync::Arc::new(Slots) as _])
-}
-
-#[cfg(test)]
-fn parse_config(name: &str, text: &str) -> Result<paceline_config::Config, paceline_config::ConfigError> {
-    paceline_config::parse(name, text, &config_kinds())
-}

@@ -15,17 +15,19 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use crate::{
-    queries::{
-        backfill::{self, Queued},
-        gaps::{self, Gaps},
-        points::{self, Points},
-    },
-    records::StoreRecords,
+use crate::queries::{
+    backfill::{self, Queued},
+    backfills::{self, Backfills},
+    gaps::{self, Gaps},
+    points::{self, Points},
 };
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_points)).routes(routes!(get_gaps)).routes(routes!(post_backfill))
+    OpenApiRouter::new()
+        .routes(routes!(get_points))
+        .routes(routes!(get_gaps))
+        .routes(routes!(post_backfill))
+        .routes(routes!(get_backfills))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -114,9 +116,7 @@ async fn get_gaps(
     let tenant = caller.tenant(&app, &path.tenant, &[Role::Reader])?;
     let (series, (from, to)) =
         (crate::config::find_series(&tenant, &path.series)?, range.read(&app, &tenant)?);
-    let gaps = gaps::find(&app.fleet, series, from, to).await?;
-    let schedule = app.fleet.store.records().schedule(&tenant.id).await?;
-    let start = schedule.series.get(&series.metric_name).map(|progress| progress.start);
+    let (gaps, start) = gaps::find(&app.fleet, series, from, to).await?;
     Ok(Reply::new(Coverage { range: Understood { from, to }, start, gaps }))
 }
 
@@ -140,7 +140,7 @@ struct BackfillReply {
     queued: Queued,
 }
 
-/// Queue the missing slots of a range
+/// Ask for the missing slots of a range
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/series/{series}/backfill", params(SeriesPath), request_body = BackfillRequest, responses((status = OK, body = BackfillReply, description = "Success")))]
 async fn post_backfill(
     State(app): State<App>,
@@ -150,9 +150,26 @@ async fn post_backfill(
 ) -> ApiResult<BackfillReply> {
     let tenant = caller.tenant(&app, &path.tenant, &[Role::Operator])?;
     let (from, to) = Range { from: Some(body.from), to: Some(body.to), next: None }.read(&app, &tenant)?;
-    let request =
-        backfill::Request { from, to, overwrite: body.overwrite, dry_run: body.dry_run, use_store: true };
+    let request = backfill::Request { from, to, overwrite: body.overwrite, dry_run: body.dry_run };
     let queued =
-        backfill::publish(&app.fleet, crate::config::find_series(&tenant, &path.series)?, request).await?;
+        backfill::ask(&app.fleet, crate::config::find_series(&tenant, &path.series)?, request).await?;
     Ok(Reply::new(BackfillReply { range: Understood { from, to }, queued }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct TenantPath {
+    #[param(value_type = String)]
+    tenant: TenantId,
+}
+
+/// A tenant's backfills: those that are running, and up to 1,000 that ended in the last week
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/backfills", params(TenantPath), responses((status = OK, body = Backfills, description = "Success")))]
+async fn get_backfills(
+    State(app): State<App>,
+    caller: Caller,
+    Path(path): Path<TenantPath>,
+) -> ApiResult<Backfills> {
+    let tenant = caller.tenant(&app, &path.tenant, &[Role::Reader])?;
+    Ok(Reply::new(backfills::list(&app.fleet, &tenant).await?))
 }

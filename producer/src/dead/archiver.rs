@@ -81,6 +81,8 @@ fn letter(fleet: &Fleet, kinds: &Kinds, message: &Message) -> DeadLetter {
         died_at: fleet.env.now(),
         body: body[..body.len().min(BODY_KEPT)].to_vec(),
         size: message.size(),
+        kept_until: fleet.env.now().checked_add(config.scheduler.keep_dead_letters).ok(),
         discarded: false,
+        is_old: false,
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod archiver;
 mod filter;
 mod replay;
+pub(crate) mod upkeep;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;

@@ -1,8 +1,8 @@
 //! Replaying and discarding dead letters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::try_join_all;
 use paceline_broker::Message;
 use paceline_config::Config;
 use paceline_messages::{Headers, Queue, correlation};
@@ -58,6 +58,7 @@ pub async fn replay(fleet: &Fleet, kinds: &Kinds, selection: &Selection) -> Resu
     let (letters, next) = selection.filter.page(&fleet.store, selection.after.as_deref()).await?;
     let why = format!("asked for by request {}", fleet.env.correlation_id());
     let (mut handled, mut sends) = (Handled { next, ..Handled::default() }, Vec::new());
+    let mut calls = HashMap::<_, u64>::new();
     let mut replays: Vec<_> = letters.iter().map(|letter| (letter, origin(&config, letter))).collect();
     for kind in kinds.iter() {
         kind.reroute(&fleet.store, &config, &mut replays).await?;
@@ -74,28 +75,34 @@ pub async fn replay(fleet: &Fleet, kinds: &Kinds, selection: &Selection) -> Resu
             }
         };
         handled.count += 1;
-        handled.estimate.add(&config, &queue, 1);
-        sends.push(resend(fleet, letter, queue, &why));
+        *calls.entry(queue.clone()).or_default() += 1;
+        sends.push((letter, queue));
     }
+    calls.iter().for_each(|(queue, calls)| handled.estimate.add(&config, queue, *calls, fleet.env.now()));
     if !selection.dry_run {
         note_request(fleet, selection, "replay", handled.count);
-        stream::iter(sends).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        resend(fleet, &sends, &why).await?;
     }
     Ok(handled)
 }
 
-pub async fn discard(fleet: &Fleet, selection: &Selection) -> Result<Handled> {
+pub async fn discard(fleet: &Fleet, kinds: &Kinds, selection: &Selection) -> Result<Handled> {
     let (letters, next) = selection.filter.page(&fleet.store, selection.after.as_deref()).await?;
     let why = format!("asked for by request {}", fleet.env.correlation_id());
     if !selection.dry_run {
         note_request(fleet, selection, "discard", letters.len() as u64);
-        let discard = async |letter| {
-            fleet.store.discard(letter).await?;
+        for kind in kinds.iter() {
+            kind.discard(&fleet.store, &fleet.config.current(), &letters).await?;
+        }
+        let (to_hide, to_remove): (Vec<_>, Vec<_>) =
+            letters.iter().partition(|it| it.is_old && it.slot.is_some());
+        for batch in to_hide.chunks(AT_ONCE) {
+            try_join_all(batch.iter().map(|letter| fleet.store.hide_old_letter(letter))).await?;
+        }
+        fleet.store.remove_dead_letters(to_remove).await?;
+        for letter in &letters {
             note(fleet, letter, "discard", &why).await;
-            Result::<_>::Ok(())
-        };
-        let discards: Vec<_> = letters.iter().map(discard).collect();
-        stream::iter(discards).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        }
     }
     Ok(Handled { count: letters.len() as u64, next, ..Handled::default() })
 }
@@ -107,8 +114,16 @@ fn origin(config: &Config, letter: &DeadLetter) -> Result<Queue, String> {
     queue.ok_or_else(|| "its lane has left the config".into())
 }
 
-/// Publishes the job afresh, under its own correlation ID, and only then removes the letter.
-pub async fn resend(fleet: &Fleet, letter: &DeadLetter, queue: Queue, why: &str) -> Result<()> {
+/// Publishes each job afresh to its queue, under its own correlation ID, and only then removes the letter.
+pub async fn resend(fleet: &Fleet, replays: &[(&DeadLetter, Queue)], why: &str) -> Result<()> {
+    for batch in replays.chunks(AT_ONCE) {
+        try_join_all(batch.iter().map(|(letter, queue)| publish(fleet, letter, queue, why))).await?;
+        fleet.store.remove_dead_letters(Vec::from_iter(batch.iter().map(|replay| replay.0))).await?;
+    }
+    Ok(())
+}
+
+async fn publish(fleet: &Fleet, letter: &DeadLetter, queue: &Queue, why: &str) -> Result<()> {
     let mut headers = Headers::default();
     headers.correlation_id = Some(letter.correlation_id.to_string());
     headers.traceparent = letter.traceparent.clone();
@@ -116,8 +131,7 @@ pub async fn resend(fleet: &Fleet, letter: &DeadLetter, queue: Queue, why: &str)
     headers.traced = true;
     // Noted first, so that the timeline cannot show the job done before it was replayed.
     note(fleet, letter, "replay", why).await;
-    fleet.broker.publish(&queue, &[Message { body: letter.body.clone(), headers }]).await?;
-    Ok(fleet.store.remove_dead_letter(letter).await?)
+    Ok(fleet.broker.publish(queue, &[Message { body: letter.body.clone(), headers }]).await?)
 }
 
 pub(super) async fn note(fleet: &Fleet, letter: &DeadLetter, event: &str, detail: &str) {

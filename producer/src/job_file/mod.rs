@@ -59,10 +59,10 @@ pub async fn publish(
         kind.check_subjects(&fleet.store, &file.config, &file.subjects).await?;
     }
 
-    let headers = request::headers(fleet, file.jobs.values().map(Vec::len).sum());
+    let headers = request::headers(&fleet.env, file.jobs.values().map(Vec::len).sum() as u64);
     let mut estimate = Estimate::default();
     for (queue, jobs) in &file.jobs {
-        estimate.add(&file.config, queue, jobs.len());
+        estimate.add(&file.config, queue, jobs.len() as u64, fleet.env.now());
         if !dry_run {
             tracing::info!(%queue, jobs = jobs.len(), "asked to publish jobs from a file");
             let what = format!("publish {} jobs from a file, as {}", jobs.len(), fleet.env.correlation_id());

@@ -1,6 +1,12 @@
 //! Competes for the scheduler's lease, and runs the tenants while it holds it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::future::join_all;
 use paceline_config::{Config, Tenant};
@@ -9,21 +15,29 @@ use paceline_store::leases::{self, Lease};
 use tokio_util::sync::CancellationToken;
 
 use super::gauges;
-use crate::{Kinds, Term, term::Problems};
+use crate::{Kinds, Term, dead, term::Problems};
 
 /// A killed scheduler is replaced within this, plus one `POLL`.
 const LEASE: Duration = Duration::from_secs(10);
 const RENEW: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(fleet: &Fleet, kinds: &Kinds, problems: &Problems, service: &Service) {
+pub async fn run(
+    fleet: &Fleet,
+    kinds: &Kinds,
+    problems: &Problems,
+    service: &Service,
+    is_leading: &AtomicBool,
+) {
     loop {
         // The heartbeat reports a store that is down.
         if let Ok(Some(lease)) = fleet.store.acquire_lease(leases::scheduler(), LEASE).await {
             tracing::info!(token = lease.token, "this is now the active scheduler");
             metrics::gauge!("paceline_scheduler_active").set(1);
             let term = Term::new(fleet.clone(), service.health.clone(), &lease, problems.clone());
+            is_leading.store(true, Ordering::Relaxed);
             lead(Arc::new(term), kinds, lease, service.shutdown.child_token()).await;
+            is_leading.store(false, Ordering::Relaxed);
         }
         metrics::gauge!("paceline_scheduler_active").set(0);
         if !supervise::sleep(POLL, &service.shutdown).await {
@@ -34,14 +48,17 @@ pub async fn run(fleet: &Fleet, kinds: &Kinds, problems: &Problems, service: &Se
 
 async fn lead(term: Arc<Term>, kinds: &Kinds, mut lease: Lease, end: CancellationToken) {
     let fleet = &term.fleet;
+    let _ = tokio::time::timeout(POLL, term.read_workers()).await;
     let run_tenant = {
         let (term, kinds) = (term.clone(), kinds.clone());
         move |_, tenant, stop| plan(term.clone(), kinds.clone(), tenant, stop)
     };
     let tenants = supervise::follow(fleet, end.clone(), |config: &Config| config.tenants.clone(), run_tenant);
-    let background = async { tokio::join!(term.follow_workers(), gauges::of_fleet(&term)) };
-    tokio::join!(tenants, end.run_until_cancelled(background), keep(&term, &mut lease, &end));
-    // Only now, with the planners' progress saved, may a successor start.
+    let background = async {
+        tokio::join!(term.follow_workers(), gauges::of_fleet(&term), dead::upkeep::run(&term, kinds))
+    };
+    tokio::join!(tenants, end.run_until_cancelled(Box::pin(background)), keep(&term, &mut lease, &end));
+    // Only now, with the last ticks published, may a successor start.
     let _ = tokio::time::timeout(RENEW, fleet.store.release_lease(lease)).await;
 }
 

@@ -17,13 +17,14 @@ use paceline_store::processes::{Problem, Report};
 
 use crate::{Kinds, dead::archiver, term::Problems};
 
-pub const SERVICE: &str = "paceline-scheduler";
+pub const SERVICE: &str = paceline_store::leases::SCHEDULER;
 
 /// Runs the scheduler until shutdown.
 pub async fn run(fleet: Fleet, service: Service, kinds: Kinds) -> anyhow::Result<()> {
     let broker = fleet.broker.clone();
     service.health.require("the broker", move || broker.is_connected());
-    let (problems, has_connected) = (Problems::default(), AtomicBool::new(false));
+    let (problems, has_connected, is_leading) =
+        (Problems::default(), AtomicBool::new(false), AtomicBool::new(false));
     let report = || {
         let mut problems = problems.list();
         // If no job is due for a long time, no failed publish would show this.
@@ -32,13 +33,13 @@ pub async fn run(fleet: Fleet, service: Service, kinds: Kinds) -> anyhow::Result
         {
             problems.push(Problem { tenant: None, message: "a scheduler has lost the broker".into() });
         }
-        Report { problems, ..Report::default() }
+        Report { problems, is_leading: is_leading.load(Ordering::Relaxed), ..Report::default() }
     };
     let heartbeat = heartbeat(&fleet.store, SERVICE, &service, report).await;
     tokio::join!(
         heartbeat,
         archiver::run(&fleet, &kinds, &service.shutdown),
-        leadership::run(&fleet, &kinds, &problems, &service)
+        leadership::run(&fleet, &kinds, &problems, &service, &is_leading)
     );
     Ok(())
 }

@@ -8,7 +8,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use paceline_messages::{Queue, TenantId};
 use paceline_service::Fleet;
-use paceline_store::{Store, leases, processes::Problem};
+use paceline_store::{
+    leases,
+    processes::{Problem, Process},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -16,15 +19,12 @@ use crate::{Health, Kinds, Result, catalog};
 
 pub use self::lane::{LaneState, LaneStatus};
 
-const DEAD_COUNTED: usize = 1000;
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Status {
     pub lanes: Vec<LaneStatus>,
     pub processes: Vec<ProcessStatus>,
     pub problems: Vec<ProblemStatus>,
-    /// Counted up to 1,000.
-    pub dead_letters: usize,
+    pub dead_letters: u64,
 }
 
 /// Something that an operator should fix.
@@ -57,8 +57,11 @@ pub async fn status(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> S
 
 async fn gather(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Result<Status> {
     let (config, store) = (fleet.config.current(), &fleet.store);
-    let (processes, has_scheduler, dead_letters) =
-        tokio::try_join!(store.processes(), store.is_leased(leases::scheduler()), count_dead(store, scope))?;
+    let (processes, has_scheduler, dead_letters) = tokio::try_join!(
+        store.processes(),
+        store.is_leased(leases::scheduler()),
+        store.count_dead_letters(scope)
+    )?;
     let circuits: Vec<_> = processes.iter().flat_map(|process| &process.report.circuits).collect();
 
     let lanes = catalog::in_scope(&config, scope)
@@ -83,6 +86,22 @@ async fn gather(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Resul
     }
     if !has_scheduler {
         flag(None, "no scheduler is active; start paceline-scheduler".into());
+    }
+    let is_old_scheduler = |process: &Process| process.is_older() && process.service == leases::SCHEDULER;
+    if has_scheduler
+        && processes.iter().any(is_old_scheduler)
+        && !processes.iter().any(|it| it.report.is_leading)
+    {
+        for tenant in catalog::in_scope(&config, scope) {
+            for kind in kinds.iter() {
+                if let Some(what) = kind.awaits_upgrade(store, tenant).await? {
+                    flag(
+                        Some(&tenant.id),
+                        format!("{what} waits until the active scheduler has been upgraded"),
+                    );
+                }
+            }
+        }
     }
     if let Err(error) = fleet.broker.depth(&Queue::Dead).await {
         flag(None, error.to_string());
@@ -111,8 +130,4 @@ async fn gather(fleet: &Fleet, kinds: &Kinds, scope: Option<&TenantId>) -> Resul
             .collect(),
         dead_letters,
     })
-}
-
-pub(crate) async fn count_dead(store: &Store, scope: Option<&TenantId>) -> paceline_store::Result<usize> {
-    store.dead_letters(scope, None).take(DEAD_COUNTED).try_fold(0, async |count, _| Ok(count + 1)).await
 }

@@ -1,6 +1,7 @@
 //! What the active scheduler gives the planners of all kinds.
 
 mod problems;
+mod workers;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -9,11 +10,7 @@ use paceline_broker::{Depth, Message};
 use paceline_config::Tenant;
 use paceline_messages::{Lane, Queue, TenantId, correlation::Minter};
 use paceline_service::Fleet;
-use paceline_store::{
-    Store, Traffic,
-    leases::Lease,
-    processes::{OpenCircuit, QueueLoad},
-};
+use paceline_store::{Store, Traffic, dead_letters::Count, leases::Lease};
 use paceline_telemetry::Health;
 use paceline_workers::pacing::budgets;
 use parking_lot::Mutex;
@@ -21,7 +18,17 @@ use tracing::Instrument;
 
 use crate::{Error, Result};
 
-pub use self::problems::Problems;
+pub use self::{problems::Problems, workers::Workers};
+
+/// What the store says about a lane.
+pub struct LaneState {
+    /// By an operator, or by its upstream.
+    pub is_paused: bool,
+    /// The calls a second that the fleet allows itself now.
+    pub rate: Option<f64>,
+    /// When its backfill was last cancelled.
+    pub cancelled_at: Option<Timestamp>,
+}
 
 /// One period as the active scheduler.
 pub struct Term {
@@ -32,13 +39,13 @@ pub struct Term {
     pub fence: u64,
     pub(crate) lease_ends: Mutex<Timestamp>,
     pub problems: Problems,
-    /// The circuits that workers report as open.
-    pub circuits: Mutex<Vec<OpenCircuit>>,
-    /// What workers report of their busiest queues.
-    pub(crate) loads: Mutex<Vec<QueueLoad>>,
+    workers: Mutex<Arc<Workers>>,
+    /// By tenant, as they were last read.
+    pub(crate) dead_letters: Mutex<HashMap<String, Count>>,
     /// After a reload, a tenant's new task waits here until the old one has saved its progress.
     tenant_locks: Mutex<HashMap<TenantId, Arc<tokio::sync::Mutex<()>>>>,
-    repairs: Store,
+    /// The store, for all that live work does not wait on.
+    pub repairs: Store,
     minter: Minter,
 }
 
@@ -51,8 +58,8 @@ impl Term {
             fence: lease.token,
             lease_ends: Mutex::new(lease.until),
             problems,
-            circuits: Mutex::default(),
-            loads: Mutex::default(),
+            workers: Mutex::default(),
+            dead_letters: Mutex::default(),
             tenant_locks: Mutex::default(),
 
             minter: Minter::new(),
@@ -94,25 +101,37 @@ impl Term {
         max_depth: u64,
         brief: Duration,
     ) -> Result<u64> {
-        let (store, free) = (&self.fleet.store, max_depth.saturating_sub(depth.ready));
+        let free = max_depth.saturating_sub(depth.ready);
         // A queue that is keeping up is not paused, which saves two reads on most ticks.
         if free == 0 || depth.is_keeping_up() {
             return Ok(free);
         }
-        let (record, budget) = budgets::read_with_lane(store, &tenant.id, lane, &tenant.lanes[lane]).await?;
-        let is_paused = record.paused_at.is_some() || budget.paused_until(store.now() + brief).is_some();
-        Ok(if is_paused { 0 } else { free })
+        Ok(if self.lane_state(tenant, lane, brief).await?.is_paused { 0 } else { free })
     }
 
-    /// Runs one step of a catch-up or an audit under one of the store's permits for repairs. That also bounds what
-    /// repairs ask of the broker. A step must not sleep.
-    pub fn in_background<T, E>(
-        &self,
-        step: impl Future<Output = Result<T, E>>,
-    ) -> impl Future<Output = Result<T, E>> {
-        // A step's future is large. Unboxed, every lane would reserve memory for it, and for a copy in each layer.
-        let step = Box::pin(step);
-        self.repairs.limited(|| step)
+    /// A pause of the upstream's counts only if it lasts for longer than `brief`.
+    pub async fn lane_state(&self, tenant: &Tenant, lane: &Lane, brief: Duration) -> Result<LaneState> {
+        let (store, budget) = (&self.fleet.store, &tenant.lanes[lane]);
+        let (record, spent) = budgets::read_with_lane(store, &tenant.id, lane, budget).await?;
+        Ok(LaneState {
+            is_paused: record.paused_at.is_some() || spent.paused_until(store.now() + brief).is_some(),
+            rate: spent.rate(budget, store.now()),
+            cancelled_at: record.cancelled_at,
+        })
+    }
+
+    pub fn workers(&self) -> Arc<Workers> {
+        self.workers.lock().clone()
+    }
+
+    /// As of the last audit interval.
+    pub fn has_dead_letters(&self, tenant: &TenantId) -> bool {
+        self.dead_letters.lock().get(tenant.as_str()).is_some_and(Count::may_have_letters)
+    }
+
+    /// How many of the tenant's dead letters have been removed, as of the last audit interval.
+    pub fn dead_letter_removals(&self, tenant: &TenantId) -> u64 {
+        self.dead_letters.lock().get(tenant.as_str()).map_or(0, |count| count.removals)
     }
 
     pub(crate) async fn lock_tenant(&self, tenant: &TenantId) -> impl Drop + use<> {
@@ -120,15 +139,16 @@ impl Term {
         lock.lock_owned().await
     }
 
+    pub(crate) async fn read_workers(&self) {
+        if let Ok(processes) = self.fleet.store.processes().await {
+            *self.workers.lock() = Arc::new(Workers::new(processes));
+        }
+    }
+
     pub(crate) async fn follow_workers(&self) {
         loop {
-            if let Ok(processes) = self.fleet.store.processes().await {
-                *self.loads.lock() =
-                    processes.iter().flat_map(|process| process.report.loads.clone()).collect();
-                *self.circuits.lock() =
-                    processes.into_iter().flat_map(|process| process.report.circuits).collect();
-            }
             tokio::time::sleep(Duration::from_secs(5)).await;
+            self.read_workers().await;
         }
     }
 }

@@ -92,10 +92,6 @@ impl Broker for Rabbit {
         self.with_session(|session| async move { session.depth(queue).await }).await
     }
 
-    async fn delayed(&self) -> Result<u64, BrokerError> {
-        self.with_session(|session| async move { session.delayed().await }).await
-    }
-
     async fn purge(&self, queue: &Queue) -> Result<u64, BrokerError> {
         self.with_session(|session| async move { session.purge(queue).await }).await
     }

@@ -189,17 +189,6 @@ impl Session {
         }
     }
 
-    pub async fn delayed(&self) -> Result<u64, BrokerError> {
-        let count = || self.reader.lend(|channel| async move { self.topology.delayed(&channel).await });
-        match count().await {
-            Err(BrokerError::Unroutable(_)) => {
-                self.declare_shared().await?;
-                count().await
-            }
-            counted => counted,
-        }
-    }
-
     pub async fn purge(&self, queue: &Queue) -> Result<u64, BrokerError> {
         self.declare(queue).await?;
         let name = queue.name(&self.topology.prefix).into();

@@ -79,15 +79,6 @@ impl Topology {
         quorum_queue(channel, &name, arguments).await?;
         bind(channel, &name, &source).await
     }
-
-    /// How many messages are in the delay queues. It fails as [`measure`] does.
-    pub async fn delayed(&self, channel: &Channel) -> Result<u64, BrokerError> {
-        let mut delayed = 0;
-        for delay in DELAYS.map(Duration::from_secs) {
-            delayed += measure(channel, &self.delay(delay)).await?.ready;
-        }
-        Ok(delayed)
-    }
 }
 
 /// A missing queue is [`BrokerError::Unroutable`], and closes the channel.

@@ -11,7 +11,7 @@ use super::{
     publish,
     targets::{Range, Target},
 };
-use crate::queries::gaps::{self, Gap, Gaps, State};
+use crate::queries::gaps::{self, Gap, Gaps};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +23,7 @@ pub struct Args {
     series: Option<SeriesName>,
     #[command(flatten)]
     range: Range,
-    /// Queue every hole that is not already on its way
+    /// Ask for every hole, whatever its state
     #[arg(long)]
     repair: bool,
     /// With --repair, tell what would be queued, and do nothing
@@ -74,9 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
     Ok(args.repair || found.is_empty())
 }
 
-/// One range for each run of gaps that no pending one interrupts. Stored slots within it are skipped anyway.
-fn to_repair(target: &Target, gaps: &[Gap]) -> Vec<Target> {
-    let runs = gaps.split(|gap| gap.state == State::Pending);
-    runs.filter_map(|run| Some(Target { from: run.first()?.from, to: run.last()?.to, ..target.clone() }))
-        .collect()
+/// One range over all the gaps, pending ones too. Stored slots are skipped, and none gets two jobs.
+fn to_repair(target: &Target, gaps: &[Gap]) -> Option<Target> {
+    Some(Target { from: gaps.first()?.from, to: gaps.last()?.to, ..target.clone() })
 }

@@ -13,7 +13,10 @@ use serde_json::json;
 use super::targets::{Range, Target};
 use crate::{
     config::find_series,
-    queries::backfill::{self, Queued},
+    queries::{
+        backfill::{self, Queued},
+        direct,
+    },
 };
 
 #[derive(clap::Args)]
@@ -104,8 +107,8 @@ async fn queue_page(
         }
         Route::Direct { fleet, store_is_up, .. } => {
             let tenant = catalog::tenant(&fleet.config.current(), &target.tenant)?;
-            let request = backfill::Request { from, to, overwrite, dry_run, use_store: *store_is_up };
-            backfill::publish(fleet, find_series(&tenant, &target.series)?, request)
+            let request = backfill::Request { from, to, overwrite, dry_run };
+            direct::publish(fleet, find_series(&tenant, &target.series)?, request, *store_is_up)
                 .await
                 .map_err(Usage::or_failure)
         }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use paceline_config::{Config, ConfigError, Keys, Table, Tenant};
+use paceline_config::{Config, ConfigError, Keys, LiveWork, Table, Tenant};
 use paceline_messages::{Lane, SeriesName, UpstreamName};
 use paceline_producer::catalog::not_among;
 pub use series::{Method, Missing, Series};
@@ -90,6 +90,8 @@ pub(crate) fn read(table: &mut Table<'_>, tenant: &mut Tenant) -> Result<(), Con
         let built = section.build(tenant, &name);
         let series = built.map_err(|e| table.blame(e, format_args!("tenants.{id}.series.{name}")))?;
         tenant.metric_names.push(series.metric_name.clone());
+        let every = Duration::from_secs(series.slot.as_secs().into());
+        tenant.live_work.push(LiveWork { lane: series.lane(), every, from: series.start });
         settings.series.insert(name, series);
     }
     tenant.settings.insert(settings);

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use paceline_broker::Message;
 use paceline_config::{ConfigError, Params, Template, Tenant, values};
+use paceline_messages::Headers;
 use paceline_messages::{
     CollectSlot, Job, Lane, Priority, Queue, SeriesName, Slot, SlotWidth, TenantId, UpstreamName, time,
 };
@@ -68,6 +70,20 @@ impl Series {
         let mut job = CollectSlot::new(self.tenant.clone(), self.name.clone(), slot);
         job.overwrite = overwrite;
         Job::CollectSlot(job)
+    }
+
+    pub fn messages(
+        &self,
+        slots: impl Iterator<Item = Slot>,
+        overwrite: bool,
+        headers: &Headers,
+    ) -> Vec<Message> {
+        slots.map(|slot| Message::new(&self.job(slot, overwrite), headers.clone())).collect()
+    }
+
+    /// The start of the first slot, if the config gives one.
+    pub fn first_slot(&self) -> Option<Timestamp> {
+        self.start.map(|time| self.slot.slots(time, time).start())
     }
 
     /// The end of the last slot that is due at `now`.

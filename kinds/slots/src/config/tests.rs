@@ -3,7 +3,7 @@ use std::{fs, time::Duration};
 use paceline_config::{Source, load};
 
 use super::*;
-use crate::{config::TenantSlots, parse_config as parse};
+use crate::{config::TenantSlots, testing::parse_config as parse};
 
 const SMALL: &str = r#"
 [tenants.acme]
@@ -25,7 +25,7 @@ fn load_files(files: &[(&str, &[u8])]) -> (tempfile::TempDir, Result<Config, Con
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("tenants")).unwrap();
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-    let config = load(&Source::File(folder.path().join(files[0].0)), &crate::config_kinds());
+    let config = load(&Source::File(folder.path().join(files[0].0)), &crate::testing::config_kinds());
     (folder, config)
 }
 

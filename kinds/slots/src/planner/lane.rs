@@ -1,22 +1,24 @@
-//! What the live, catch-up and audit loops of one upstream share.
+//! What the loops of one upstream share.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
-use paceline_broker::{Depth, Message};
+use paceline_broker::Message;
 use paceline_config::Tenant;
-use paceline_messages::{Lane, Priority, Queue, Slot, UpstreamName};
+use paceline_messages::{Lane, Priority, Queue, SlotRange, UpstreamName};
 use paceline_producer::{Result, Term};
 use paceline_service::Fleet;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::{
-    config::{Series, Upstream},
-    records::schedules::{Progress, Schedule},
+    config::{LIVE_SPAN, Series, TenantSlots, Upstream},
+    intervals::Intervals,
+    records::{Records, StoreRecords, ledgers::Ledger},
 };
 
 /// A pause that ends within this long is no reason to hold jobs back.
-const BRIEF: Duration = Duration::from_secs(3);
+pub const BRIEF_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct SlotLane<'a> {
     pub term: &'a Term,
@@ -25,7 +27,11 @@ pub struct SlotLane<'a> {
     pub name: Lane,
     pub upstream: &'a Upstream,
     pub series: Vec<&'a Series>,
-    schedule: &'a Mutex<Schedule>,
+    /// For each series, the slots that this scheduler has published live or passed over.
+    pub live: Mutex<Vec<(Timestamp, Timestamp)>>,
+    /// What the live loop has passed over since the dispatcher last looked, by the series' index.
+    pub passed_over: Mutex<BTreeMap<usize, Intervals>>,
+    pub wake_dispatcher: Notify,
 }
 
 impl<'a> SlotLane<'a> {
@@ -33,67 +39,56 @@ impl<'a> SlotLane<'a> {
         term: &'a Term,
         tenant: &'a Tenant,
         name: &UpstreamName,
-        upstream: &'a Upstream,
-        runnable: &[&'a Series],
-        schedule: &'a Mutex<Schedule>,
+        series: &[(&'a Series, Ledger)],
     ) -> Self {
-        let series = runnable.iter().copied().filter(|series| series.upstream == *name).collect();
-        Self { term, fleet: &term.fleet, tenant, name: Lane::Slots(name.clone()), upstream, series, schedule }
+        let now = term.fleet.env.now();
+        let begin = |(series, ledger): &(&Series, Ledger)| {
+            let first = newest_due(series, ledger.checked_until, LIVE_SPAN, now).start();
+            (first, first)
+        };
+        Self {
+            term,
+            fleet: &term.fleet,
+            tenant,
+            name: Lane::Slots(name.clone()),
+            upstream: &tenant.upstreams()[name],
+            series: series.iter().map(|(series, _)| *series).collect(),
+            live: Mutex::new(series.iter().map(begin).collect()),
+            passed_over: Mutex::default(),
+            wake_dispatcher: Notify::new(),
+        }
     }
 
     pub fn now(&self) -> Timestamp {
-        self.fleet.store.now()
+        self.fleet.env.now()
+    }
+
+    /// The store, for what live slots do not wait on.
+    pub fn records(&self) -> Records<'_> {
+        self.term.repairs.records()
     }
 
     pub fn queue(&self, priority: Priority) -> Queue {
         self.name.queue(&self.tenant.id, priority)
     }
 
-    pub fn progress(&self, series: &Series) -> Progress {
-        self.schedule.lock().series[&series.metric_name].clone()
+    pub fn max_depth(&self) -> u64 {
+        self.fleet.config.current().scheduler.max_depth.get().into()
     }
 
-    pub fn update(&self, series: &Series, change: impl FnOnce(&mut Progress)) {
-        self.schedule.lock().series.get_mut(&series.metric_name).map(change);
+    /// Since when a worker has had the series' circuit open on a queue.
+    pub fn failing_since(&self, series: &Series, priority: Priority) -> Option<Timestamp> {
+        self.term.workers().failing_since(&self.queue(priority), series.name.as_str())
     }
 
-    /// Since when a worker has had the series' circuit open on one of the `queues`.
-    pub fn failing_since(&self, series: &Series, queues: &[Priority]) -> Option<Timestamp> {
-        let queues: Vec<_> = queues.iter().map(|priority| self.queue(*priority)).collect();
-        let circuits = self.term.circuits.lock();
-        let ours = circuits.iter().filter(|circuit| queues.contains(&circuit.queue));
-        ours.filter(|circuit| {
-            circuit.subject.as_deref().is_none_or(|subject| subject == series.name.as_str())
-        })
-        .map(|circuit| circuit.since)
-        .min()
+    pub async fn publish(&self, priority: Priority, messages: &[Message]) -> Result<()> {
+        self.term.publish(&self.queue(priority), messages).await
     }
+}
 
-    pub fn is_failing(&self, series: &Series) -> bool {
-        self.failing_since(series, &[Priority::Live, Priority::Backfill]).is_some()
-    }
-
-    pub fn fails_only_backfill(&self, series: &Series) -> bool {
-        self.is_failing(series) && self.failing_since(series, &[Priority::Live]).is_none()
-    }
-
-    /// How many more jobs a queue should be given: none while it is deep or the lane is paused.
-    pub async fn capacity(&self, priority: Priority) -> Result<u64> {
-        self.capacity_at(self.fleet.broker.depth(&self.queue(priority)).await?).await
-    }
-
-    pub async fn capacity_at(&self, depth: Depth) -> Result<u64> {
-        let max_depth = self.fleet.config.current().scheduler.max_depth.get().into();
-        self.term.capacity(self.tenant, &self.name, depth, max_depth, BRIEF).await
-    }
-
-    /// Publishes under the current correlation ID, and returns how many jobs that was.
-    pub async fn publish(&self, priority: Priority, batches: Vec<(&Series, Vec<Slot>)>) -> Result<usize> {
-        let headers = self.fleet.env.job_headers();
-        let jobs =
-            batches.iter().flat_map(|(series, slots)| slots.iter().map(|slot| series.job(*slot, false)));
-        let messages: Vec<_> = jobs.map(|job| Message::new(&job, headers.clone())).collect();
-        self.term.publish(&self.queue(priority), &messages).await?;
-        Ok(messages.len())
-    }
+/// The slots from `from` on that fell due within `span`, or else the newest that is due.
+pub fn newest_due(series: &Series, from: Timestamp, span: Duration, now: Timestamp) -> SlotRange {
+    let due = series.slot.slots(from, series.due_until(now));
+    let count = span.as_secs() / u64::from(series.slot.as_secs());
+    due.split_at(due.len().saturating_sub(count.max(1))).1
 }

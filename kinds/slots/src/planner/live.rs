@@ -1,42 +1,45 @@
-//! Publishes a lane's slots the moment that they have settled.
+//! Publishes a lane's slots the moment that they have settled. It writes nothing: the audit finds what was lost.
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
+use jiff::Timestamp;
 use paceline_messages::{Priority, SlotRange};
 use paceline_producer::Result;
 use paceline_service::supervise;
 use tokio_util::sync::CancellationToken;
 
-use super::{lane::SlotLane, watermark};
-use crate::{config::Series, records::StoreRecords};
+use super::lane::{BRIEF_PAUSE, SlotLane, newest_due};
+use crate::{
+    config::{LIVE_SPAN, Series},
+    intervals::Intervals,
+    records::StoreRecords,
+};
 
 /// How soon a tick that failed, or found the lane full, is tried again.
 const AGAIN: Duration = Duration::from_secs(1);
 /// Measuring a queue is expensive for the broker, so one that keeps up is measured on about one tick in this many.
 const MEASURE_EVERY: u8 = 3;
+const READS_AT_ONCE: usize = 16;
 
 /// What one tick leaves for the next.
 struct TickState {
-    /// Whether slots past the watermark may have been published already: by the last scheduler after
-    /// its last save, or by a tick whose confirms never came.
+    /// Whether the slots that are due may have been published already: by the last scheduler, or by a tick whose
+    /// confirms never came.
     may_repeat: bool,
-    /// How many more ticks assume, without measuring, that the queue has capacity.
-    unmeasured_ticks: u8,
+    /// How many more ticks take it on trust that the queue has capacity.
+    trusted_ticks: u8,
 }
 
 pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
-    let mut state = TickState { may_repeat: true, unmeasured_ticks: 0 };
+    let mut state = TickState { may_repeat: true, trusted_ticks: 0 };
     loop {
         let now = lane.now();
-        let live = |series| {
-            watermark::live(
-                series,
-                &lane.progress(series),
-                lane.failing_since(series, &[Priority::Live]),
-                now,
-            )
+        let live = |(index, series): (usize, &&Series)| {
+            let next = lane.live.lock()[index].1;
+            Some((index, to_publish(series, next, || lane.failing_since(series, Priority::Live), now)?))
         };
-        let due: Vec<_> = lane.series.iter().filter_map(|series| Some((*series, live(series)?))).collect();
+        let due: Vec<_> = lane.series.iter().enumerate().filter_map(live).collect();
         let result = if due.is_empty() {
             Ok(true)
         } else {
@@ -59,38 +62,85 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
     }
 }
 
-/// `false` if the lane has no capacity.
-async fn tick(lane: &SlotLane<'_>, due: &[(&Series, SlotRange)], state: &mut TickState) -> Result<bool> {
+/// The newest of the slots that are due from `next` on.
+///
+/// A series that is failing gets just one, and less and less often. That is enough to probe with, and keeps a long
+/// outage from filling the delay queues.
+fn to_publish(
+    series: &Series,
+    next: Timestamp,
+    failing_since: impl FnOnce() -> Option<Timestamp>,
+    now: Timestamp,
+) -> Option<SlotRange> {
+    let newest = Some(newest_due(series, next, LIVE_SPAN, now)).filter(|range| !range.is_empty())?;
+    let Some(since) = failing_since() else { return Some(newest) };
+    let pause = (now.duration_since(since).unsigned_abs() / 4).clamp(LIVE_SPAN, Duration::from_mins(5));
+    (newest.end() >= next + pause).then(|| newest_due(series, next, Duration::ZERO, now))
+}
+
+/// `false` if the lane can take no jobs.
+async fn tick(lane: &SlotLane<'_>, due: &[(usize, SlotRange)], state: &mut TickState) -> Result<bool> {
     if !has_capacity(lane, state).await? {
         return Ok(false);
     }
-    let mut batches = Vec::new();
-    for (series, range) in due {
-        let slots = if state.may_repeat {
-            lane.fleet.store.records().missing_slots(&series.metric_name, *range).await?
-        } else {
-            range.iter().collect()
+    let (headers, mut jobs) = (lane.fleet.env.job_headers(), Vec::new());
+    for batch in due.chunks(READS_AT_ONCE) {
+        let absent = async |&(index, range): &(usize, SlotRange)| match state.may_repeat {
+            true => lane.fleet.store.records().holes(lane.series[index], range).await,
+            false => Ok(range.into()),
         };
-        batches.push((*series, slots));
+        for ((index, _), slots) in batch.iter().zip(try_join_all(batch.iter().map(absent)).await?) {
+            let series = lane.series[*index];
+            jobs.extend(series.messages(slots.slots(series.slot), false, &headers));
+        }
     }
     state.may_repeat = true;
-    let jobs = lane.publish(Priority::Live, batches).await?;
+    lane.publish(Priority::Live, &jobs).await?;
     state.may_repeat = false;
-    due.iter()
-        .for_each(|(series, range)| lane.update(series, |progress| watermark::advance(progress, *range)));
-    tracing::info!(tenant = %lane.tenant.id, lane = %lane.name, jobs, "published the slots that are due");
+
+    for (index, range) in due {
+        let next = std::mem::replace(&mut lane.live.lock()[*index].1, range.end());
+        if next < range.start() {
+            *lane.passed_over.lock().entry(*index).or_default() |= &Intervals::between(next, range.start());
+            lane.wake_dispatcher.notify_one();
+        }
+    }
+    tracing::info!(tenant = %lane.tenant.id, lane = %lane.name, jobs = jobs.len(), "published the slots that are due");
     Ok(true)
 }
 
 async fn has_capacity(lane: &SlotLane<'_>, state: &mut TickState) -> Result<bool> {
-    if state.unmeasured_ticks > 0 {
-        state.unmeasured_ticks -= 1;
+    if state.trusted_ticks > 0 {
+        state.trusted_ticks -= 1;
         return Ok(true);
     }
     let depth = lane.fleet.broker.depth(&lane.queue(Priority::Live)).await?;
     if depth.is_keeping_up() {
         // At random, or all lanes would measure on the same tick.
-        state.unmeasured_ticks = lane.fleet.env.random() as u8 % (2 * MEASURE_EVERY - 1);
+        state.trusted_ticks = lane.fleet.env.random() as u8 % (2 * MEASURE_EVERY - 1);
     }
-    Ok(lane.capacity_at(depth).await? > 0)
+    Ok(lane.term.capacity(lane.tenant, &lane.name, depth, lane.max_depth(), BRIEF_PAUSE).await? > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{at, series};
+
+    #[test]
+    fn after_a_pause_only_the_newest_slots_are_live() {
+        let range = to_publish(&series(""), at(0), || None, at(7200)).unwrap();
+        assert_eq!((range.start(), range.end()), (at(7180), at(7195)));
+        assert_eq!(to_publish(&series(""), at(7195), || None, at(7204)), None);
+    }
+
+    #[test]
+    fn a_failing_series_gets_one_slot_less_and_less_often() {
+        let slots =
+            |next, now| to_publish(&series(""), at(next), || Some(at(0)), at(now)).map(SlotRange::len);
+        assert_eq!(
+            [slots(0, 19), slots(0, 20), slots(7200, 7500), slots(7200, 7505)],
+            [None, Some(1), None, Some(1)]
+        );
+    }
 }

@@ -1,24 +1,35 @@
-//! Queues a range of slots because someone asked.
+//! Takes a request for a range of slots: stores it for the scheduler, and publishes its first window.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_messages::Priority;
-use paceline_producer::{
-    Estimate, Result,
-    request::{self, Published},
-};
+use paceline_messages::{Priority, SlotRange};
+use paceline_producer::{Error, Estimate, Result};
 use paceline_service::Fleet;
+use paceline_store::leases;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::checks::{check_order, check_width};
 use crate::{
-    config::Series,
-    records::{StoreRecords, backfills::Backfill},
+    config::{Series, TenantSlots},
+    intervals::Intervals,
+    pace,
+    records::{
+        StoreRecords,
+        backfills::{self, Backfill},
+        points::Order,
+    },
 };
 
+/// The most items that are read to count a range's holes. The rest of it is taken to be missing.
+const COUNTED: usize = 50_000;
+/// The most of a tenant's running backfills that an estimate counts.
+const COUNTED_AHEAD: u16 = 200;
+/// With no scheduler to carry on, a request of up to this many jobs is published whole, however slow its lane.
+const SMALL: u64 = 100;
 /// Slots that start later than this from now are left to the scheduler, so "all of today" is a fair request.
-const AHEAD: Duration = Duration::from_secs(60);
+pub(super) const AHEAD: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Request {
@@ -26,58 +37,173 @@ pub struct Request {
     pub to: Timestamp,
     pub overwrite: bool,
     pub dry_run: bool,
-    /// Without the store every slot is queued, and the workers skip the ones that are stored, and refuse another width.
-    pub use_store: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Queued {
-    /// The slots queued, or in a dry run the ones that would be.
+    /// The slots that will be fetched, or in a dry run the ones that would be.
     pub queued: u64,
     pub already_stored: u64,
-    /// Slots left out because they lie in the future. They are counted on the last page.
+    /// Slots left out because they lie in the future.
     pub in_future: u64,
+    /// `false` if too much is stored to count it all. Then `queued` and the estimate are upper bounds.
+    #[serde(default = "is_exact")]
+    pub exact: bool,
     pub estimate: Estimate,
-    /// If the range is long, the `from` with which to ask for the rest.
+    /// The ID of the backfill that fetches them. There is none in a dry run, or if nothing is missing.
+    #[serde(default)]
+    pub backfill: Option<String>,
+    /// If only a part of the range was taken, the `from` with which to ask for the rest. This release takes all of it.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next: Option<Timestamp>,
 }
 
+fn is_exact() -> bool {
+    true
+}
+
+impl Default for Queued {
+    fn default() -> Self {
+        let estimate = Estimate::default();
+        Self { queued: 0, already_stored: 0, in_future: 0, exact: true, estimate, backfill: None, next: None }
+    }
+}
+
 impl Queued {
-    /// Adds a page to a total.
+    /// Adds a page, or another series, to a total.
     pub fn merge(&mut self, page: Self) {
         self.queued += page.queued;
         self.already_stored += page.already_stored;
         self.in_future += page.in_future;
+        self.exact &= page.exact;
         self.estimate.merge(page.estimate);
     }
 }
 
-pub async fn publish(fleet: &Fleet, series: &Series, request: Request) -> Result<Queued> {
-    super::check_order(request.from, request.to)?;
-    if request.use_store {
-        super::check_width(&fleet.store, series).await?;
+pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Queued> {
+    check_order(request.from, request.to)?;
+    check_width(&fleet.store, series).await?;
+    let records = fleet.store.records();
+    let (has_scheduler, running) = tokio::try_join!(
+        records.is_leased(leases::scheduler()),
+        records.running_backfills(&series.tenant, Some(&series.name))
+    )?;
+    let range = range(fleet, series, request, has_scheduler).await?;
+    let (mut backfill, mut exact) = (Backfill::new(&fleet.env, series, range, request.overwrite), true);
+    if !request.overwrite {
+        let scan = records.scan(series, range, Order::NewestFirst, COUNTED).await?;
+        backfill.left = &backfill.left.before(scan.read.start()) | &scan.holes;
+        (backfill.calls, exact) = (backfill.left.count(series.slot), scan.read == range);
     }
-    let now = fleet.store.now();
-    let (range, next) = super::first_page(series.slot.slots(request.from, request.to.min(now + AHEAD)));
-    let slots = match request.overwrite || !request.use_store {
-        true => range.iter().collect(),
-        false => fleet.store.records().missing_slots(&series.metric_name, range).await?,
+    let mut queued = Queued {
+        queued: backfill.calls,
+        already_stored: range.len() - backfill.calls,
+        in_future: series.slot.slots(range.end(), request.to).len(),
+        exact,
+        estimate: estimate(fleet, series, &backfill).await?,
+        ..Queued::default()
     };
-    let (count, how) = (slots.len(), if request.overwrite { "overwrite" } else { "collect" });
-    let what =
-        format!("{how} {count} of the {} slots from {} to {}", range.len(), range.start(), range.end());
     if !request.dry_run {
-        if count > 0 && request.use_store {
-            let backfill = Backfill { from: range.start(), to: range.end(), requested_at: now };
-            fleet.store.records().note_backfill(&series.tenant, &series.name, &backfill).await?;
-        }
+        let how = if request.overwrite { "overwrite" } else { "collect" };
+        let what = format!(
+            "{how} {} of the {} slots from {} to {}",
+            backfill.calls,
+            range.len(),
+            range.start(),
+            range.end()
+        );
         tracing::info!(tenant = %series.tenant, series = %series.name, "asked to {what}");
+        fleet.journal.record("request", Some(&series.tenant), &series.name, what);
+        if backfill.calls > 0 {
+            queued.backfill = Some(start(fleet, series, backfill, &running, has_scheduler).await?);
+        }
     }
-    let jobs: Vec<_> = slots.into_iter().map(|slot| series.job(slot, request.overwrite)).collect();
-    let queue = series.queue(Priority::Backfill);
-    let Published { queued, estimate } =
-        request::publish(fleet, &queue, &jobs, &series.name, &what, request.dry_run).await?;
-    let in_future = if next.is_none() { series.slot.slots(range.end(), request.to).len() } else { 0 };
-    Ok(Queued { queued, already_stored: range.len() - queued, in_future, estimate, next })
+    Ok(queued)
+}
+
+/// A wide slot that is still open is left out if it will be collected live. The backfill could not end before it.
+async fn range(fleet: &Fleet, series: &Series, request: Request, has_scheduler: bool) -> Result<SlotRange> {
+    let soon = fleet.env.now() + AHEAD;
+    let mut to = request.to.min(soon);
+    if has_scheduler && u64::from(series.slot.as_secs()) > AHEAD.as_secs() && to > series.due_until(soon) {
+        let start = fleet.store.records().ledger_of(series).await?.map(|ledger| ledger.start);
+        to = start.map_or(to, |start| to.min(series.due_until(soon).max(start)));
+    }
+    Ok(series.slot.slots(request.from, to))
+}
+
+async fn estimate(fleet: &Fleet, series: &Series, backfill: &Backfill) -> Result<Estimate> {
+    let (config, queue) = (fleet.config.current(), series.queue(Priority::Backfill));
+    let mut estimate = Estimate::default();
+    estimate.add(&config, &queue, backfill.calls, fleet.env.now());
+    if let Some(tenant) =
+        config.tenants.get(&series.tenant).filter(|_| backfill.calls > 0 && !estimate.seconds.is_empty())
+    {
+        let budget_of = |name| Some(&tenant.lanes[&tenant.series().get(name)?.lane()].name);
+        let running = fleet.store.records().some_running_backfills(&tenant.id, COUNTED_AHEAD).await?;
+        let others = running.iter().filter(|other| !other.is_same(backfill));
+        let others = others.filter(|other| budget_of(&other.series) == budget_of(&series.name));
+        let in_turns: u64 = others.map(|other| other.remaining().min(backfill.calls)).sum();
+        let in_queue = fleet.broker.depth(&queue).await.map_or(0, |depth| depth.ready);
+        estimate.add_ahead(&config, &queue, in_turns.max(in_queue), fleet.env.now());
+    }
+    Ok(estimate)
+}
+
+/// Stores the request, and returns its ID. One that is running already is given a fresh look at its range.
+async fn start(
+    fleet: &Fleet,
+    series: &Series,
+    mut backfill: Backfill,
+    running: &[Backfill],
+    has_scheduler: bool,
+) -> Result<String> {
+    let (records, tenant) = (fleet.store.records(), &series.tenant);
+    let same = running.iter().find(|other| other.is_same(&backfill));
+    if let Some(same) = same {
+        if backfill.overwrite || (&backfill.left - &same.left).is_empty() && same.failed == 0 {
+            return Ok(same.id.clone());
+        }
+        (backfill.id, backfill.correlation_id) = (same.id.clone(), same.correlation_id.clone());
+    } else {
+        let others: Intervals =
+            running.iter().filter(|other| other.is_for(series)).map(|other| &other.left).collect();
+        let size = first_window(fleet, series, backfill.calls, has_scheduler).await;
+        backfill.first_window = (&backfill.left - &others).newest(series.slot, size);
+    }
+    backfill.left.coalesce(backfills::MOST_INTERVALS / 2);
+    if !records.put_backfill(tenant, &backfill, same).await? {
+        let running = records.running_backfills(tenant, Some(&series.name)).await?;
+        let winner = running.into_iter().find(|other| other.is_same(&backfill)).map(|other| other.id);
+        return winner
+            .ok_or_else(|| Error::Conflict("a backfill of this range has just ended; ask again".into()));
+    }
+    // The request is safe in the store, and the scheduler publishes whatever does not get through now.
+    let (queue, jobs) =
+        (series.queue(Priority::Backfill), backfill.messages(&fleet.env, series, &backfill.first_window));
+    let sent = async {
+        fleet.broker.publish(&queue, &jobs).await?;
+        fleet.broker.broadcast(&backfills::topic(tenant)).await
+    };
+    if let Err(error) = sent.await {
+        tracing::warn!(%tenant, %error, "backfill {} is stored, and will begin when the broker is back", backfill.id);
+    }
+    Ok(backfill.id)
+}
+
+/// How many jobs to publish at once, so that a small request needs no scheduler.
+async fn first_window(fleet: &Fleet, series: &Series, calls: u64, has_scheduler: bool) -> u64 {
+    let (config, Ok(depth)) =
+        (fleet.config.current(), fleet.broker.depth(&series.queue(Priority::Backfill)).await)
+    else {
+        return 0;
+    };
+    let max_depth = config.scheduler.max_depth.get().into();
+    let rate = config.tenants.get(&series.tenant).and_then(|tenant| tenant.lanes.get(&series.lane())?.rate);
+    let rate = rate.map(|rate| rate.per_second());
+    match has_scheduler {
+        true => pace::limit(rate, 0.0, max_depth).saturating_sub(depth.ready),
+        false if calls <= SMALL => calls.min(max_depth.saturating_sub(depth.ready)),
+        false => pace::limit(rate, f64::INFINITY, max_depth).saturating_sub(depth.ready),
+    }
 }

@@ -1,36 +1,37 @@
 //! A series' holes as ranges, each with what is to become of it.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use paceline_messages::{Priority, SeriesName, Slot};
+use paceline_messages::SeriesName;
 use paceline_producer::Result;
 use paceline_service::Fleet;
 use paceline_store::leases;
-use paceline_workers::retry;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::holes::{self, LatestLetter};
+use super::{
+    checks::check_order,
+    failures::{self, Failures},
+};
 use crate::{
-    config::{Series, TenantSlots},
-    records::{StoreRecords, backfills::Backfill, schedules::Progress},
+    config::Series,
+    intervals::Intervals,
+    records::{StoreRecords, backfills::Backfill, ledgers::Ledger, points::Order},
 };
 
-/// A job published this recently may be held by a worker, where no queue depth shows it.
-const IN_FLIGHT: Duration = Duration::from_secs(15);
+/// A page ends after this many stored slots, or this many dead letters.
+const PAGE: usize = 20_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = GapState)]
 pub enum State {
-    /// No job for it is known. The audit will queue one, unless it lies before the series' start.
+    /// Nothing is known to be fetching it. It is before the series' start, was deleted, or no scheduler is active.
     Missing,
-    /// Its job is queued, or will be once the lane has room.
+    /// It is wanted, and the scheduler publishes jobs for it until it is stored or has failed.
     Pending,
     /// Its job is among the dead letters.
     Dead,
-    /// It was discarded, or is older than `catch_up`. It is repaired only on request.
+    /// Its letter was discarded or has expired, or it is older than `catch_up`. It is repaired only on request.
     Abandoned,
 }
 
@@ -44,6 +45,9 @@ pub struct Gap {
     pub to: Timestamp,
     pub slots: u64,
     pub state: State,
+    /// The reason of its dead letters, if it has or had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -56,109 +60,92 @@ pub struct Gaps {
 
 /// Adds a gap to a list in time order, joining it to the last one if it carries on from that.
 pub fn extend(gaps: &mut Vec<Gap>, gap: Gap) {
-    match gaps
-        .last_mut()
-        .filter(|last| (&last.series, last.to, last.state) == (&gap.series, gap.from, gap.state))
-    {
+    match gaps.last_mut().filter(|last| {
+        (&last.series, last.to, last.state, &last.reason) == (&gap.series, gap.from, gap.state, &gap.reason)
+    }) {
         Some(last) => (last.to, last.slots) = (gap.to, last.slots + gap.slots),
         None => gaps.push(gap),
     }
 }
 
-/// Slots that are not due yet are no holes, so the range ends there at the latest.
-pub async fn find(fleet: &Fleet, series: &Series, from: Timestamp, to: Timestamp) -> Result<Gaps> {
-    super::check_order(from, to)?;
-    let now = fleet.store.now();
-    let (range, next) = super::first_page(series.slot.slots(from, to.min(series.due_until(now))));
-    let (holes, mut gaps) = (holes::find(&fleet.store, series, range).await?, Vec::new());
-    if !holes.slots.is_empty() {
-        let forecast = Forecast::gather(fleet, series, now).await?;
-        for slot in holes.slots {
-            let state = forecast.state_of(series, slot, holes.letters_by_slot.get(&slot));
-            extend(
-                &mut gaps,
-                Gap { series: series.name.clone(), from: slot.start(), to: slot.end(), slots: 1, state },
-            );
-        }
-    }
-    Ok(Gaps { gaps, next })
-}
-
-/// What is known about work that is under way. A queue cannot be searched, so `pending` is inferred.
-struct Forecast {
-    now: Timestamp,
-    progress: Option<Progress>,
-    has_scheduler: bool,
-    requests: Vec<Backfill>,
-    /// Whether jobs are waiting in the lane's queues.
-    has_backlog: bool,
-    /// For how long a job may be going through its retries. Zero if the delay queues, which all lanes share, are empty.
-    retrying_for: Duration,
-}
-
-impl Forecast {
-    async fn gather(fleet: &Fleet, series: &Series, now: Timestamp) -> Result<Self> {
-        let store = &fleet.store;
-        let (mut schedule, has_scheduler, requests) = tokio::try_join!(
-            store.records().schedule(&series.tenant),
-            store.is_leased(leases::scheduler()),
-            store.records().backfills(&series.tenant, &series.name)
+/// Slots that are not due yet are no holes, so the range ends there at the latest. It also returns the series' start.
+///
+/// The items are always read, since people delete them and other collectors write them.
+pub async fn find(
+    fleet: &Fleet,
+    series: &Series,
+    from: Timestamp,
+    to: Timestamp,
+) -> Result<(Gaps, Option<Timestamp>)> {
+    check_order(from, to)?;
+    let (records, now) = (fleet.store.records(), fleet.env.now());
+    let range = series.slot.slots(from, to.min(series.due_until(now)));
+    // The plans are read before the items. Else a slot that is stored in between would be a hole that no plan has.
+    let (ledger, backfills) = tokio::try_join!(
+        records.ledger_of(series),
+        records.running_backfills(&series.tenant, Some(&series.name))
+    )?;
+    let scan = records.scan(series, range, Order::OldestFirst, PAGE).await?;
+    let (mut gaps, mut end) = (Vec::new(), scan.read.end());
+    if !scan.holes.is_empty() {
+        let (failures, has_scheduler) = tokio::try_join!(
+            failures::find(records, series, scan.holes.bounds(series.slot), PAGE),
+            records.is_leased(leases::scheduler())
         )?;
-        let [live, backfill] = [Priority::Live, Priority::Backfill].map(|priority| series.queue(priority));
-        let depths = tokio::try_join!(
-            fleet.broker.depth(&live),
-            fleet.broker.depth(&backfill),
-            fleet.broker.delayed()
-        );
-        // With the broker down, nothing is known to be on its way.
-        let (queued, delayed) =
-            depths.map_or((0, 0), |(live, backfill, delayed)| (live.ready + backfill.ready, delayed));
-        let config = fleet.config.current();
-        let upstream =
-            config.tenants.get(&series.tenant).and_then(|tenant| tenant.upstreams().get(&series.upstream));
-        let horizon = upstream.filter(|_| delayed > 0).map(|it| retry::horizon(it.max_attempts, it.timeout));
-        Ok(Self {
-            now,
-            progress: schedule.series.remove(&series.metric_name),
-            has_scheduler,
-            requests,
-            has_backlog: queued > 0,
-            retrying_for: horizon.unwrap_or_default(),
-        })
-    }
-
-    fn may_be_under_way(&self, published_at: Timestamp) -> bool {
-        self.has_backlog || self.now < published_at + IN_FLIGHT + self.retrying_for
-    }
-
-    fn state_of(&self, series: &Series, slot: Slot, letter: Option<&LatestLetter>) -> State {
-        let time = slot.start();
-        let is_requested = |request: &Backfill| {
-            (request.from..request.to).contains(&time)
-                && self.may_be_under_way(request.requested_at)
-                && letter.is_none_or(|letter| letter.died_at < request.requested_at)
-        };
-        let progress = self.progress.as_ref().filter(|progress| time >= progress.start);
-        match (letter, progress) {
-            _ if self.requests.iter().any(is_requested) => State::Pending,
-            (Some(letter), _) if letter.discarded => State::Abandoned,
-            (Some(_), _) => State::Dead,
-            (None, None) => State::Missing,
-            (None, Some(progress)) => {
-                let is_unpublished = time >= progress.next
-                    || progress.catch_up_range.is_some_and(|(from, to)| (from..to).contains(&time));
-                let is_fresh = self.now < slot.due(series.settle) + IN_FLIGHT;
-                let is_awaited =
-                    is_fresh || time >= progress.audited && self.may_be_under_way(slot.due(series.settle));
-                let is_coming = if is_unpublished { self.has_scheduler } else { is_awaited };
-                if !is_fresh && time < self.now - series.catch_up {
-                    State::Abandoned
-                } else if is_coming {
-                    State::Pending
-                } else {
-                    State::Missing
-                }
-            }
+        if !scan.holes.since(failures.read.end()).is_empty() {
+            end = failures.read.end();
         }
+        let ledger = ledger.as_ref().filter(|ledger| ledger.is_running(series, now));
+        let known = Known { ledger, backfills: &backfills, failures: &failures, has_scheduler };
+        gaps = known.explain(series, scan.holes.before(end), now);
+    }
+    Ok((Gaps { gaps, next: (end < range.end()).then_some(end) }, ledger.map(|ledger| ledger.start)))
+}
+
+/// What the store says about a series' holes.
+struct Known<'a> {
+    ledger: Option<&'a Ledger>,
+    backfills: &'a [Backfill],
+    failures: &'a Failures,
+    has_scheduler: bool,
+}
+
+impl Known<'_> {
+    /// Each hole gets the first state that applies to it.
+    fn explain(&self, series: &Series, mut holes: Intervals, now: Timestamp) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        let mut take = |slots: &Intervals, state, reason: Option<&str>| {
+            gaps.extend((slots & &holes).ranges(series.slot).map(|range| Gap {
+                series: series.name.clone(),
+                from: range.start(),
+                to: range.end(),
+                slots: range.len(),
+                state,
+                reason: reason.map(Into::into),
+            }));
+            holes -= slots;
+        };
+        for backfill in self.backfills.iter().filter(|backfill| backfill.is_for(series)) {
+            take(&(&backfill.left - &self.failures.of_backfill(backfill)), State::Pending, None);
+        }
+        self.failures.dead().iter().for_each(|(reason, slots)| take(slots, State::Dead, Some(reason)));
+        self.failures
+            .discards
+            .slots
+            .iter()
+            .for_each(|(reason, slots)| take(slots, State::Abandoned, Some(reason)));
+        if let Some(ledger) = self.ledger {
+            if self.has_scheduler {
+                take(&ledger.wanted(), State::Pending, None);
+            }
+            take(&Intervals::between(ledger.start, now - series.catch_up), State::Abandoned, None);
+        }
+        take(&Intervals::between(Timestamp::MIN, now), State::Missing, None);
+
+        gaps.sort_by_key(|gap| gap.from);
+        gaps.into_iter().fold(Vec::new(), |mut joined, gap| {
+            extend(&mut joined, gap);
+            joined
+        })
     }
 }

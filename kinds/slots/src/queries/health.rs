@@ -55,7 +55,7 @@ async fn problem(
     let (name, width, due_until) = (&series.name, i64::from(series.slot.as_secs()), series.due_until(now));
     let absent = series.slot.slots(due_until - jiff::SignedDuration::from_secs(lag), due_until);
     let (_, newest) = absent.split_at(absent.len().saturating_sub(NEWEST));
-    let letters = store.dead_slots(&series.tenant, name, newest).await?;
+    let letters: Vec<_> = store.dead_slots(&series.tenant, name, newest).try_collect().await?;
     Ok(match letters.iter().rfind(|letter| !letter.discarded) {
         Some(letter) => {
             Some(format!("{name} is {lag} s behind: {}; see `paceline dead list`", letter.detail))
@@ -71,7 +71,6 @@ async fn lags<'a>(
     upstream: &UpstreamName,
     now: Timestamp,
 ) -> Result<Vec<(&'a Series, i64)>> {
-    let schedule = &store.records().schedule(&tenant.id).await?;
     // A series that keeps up has one of its last two due slots, so only the others need a query each.
     let mut last_due = Vec::new();
     for series in tenant.series_of(upstream) {
@@ -79,18 +78,37 @@ async fn lags<'a>(
         last_due.extend(due.iter().rev().take(2).map(|slot| (series.metric_name.as_str(), slot)));
     }
     let keeping_up = &store.records().newest_among(&last_due).await?;
+    // Only a series with nothing recent needs its start, and then many do.
+    let starts = &match tenant.series_of(upstream).all(|series| keeping_up.contains_key(&series.metric_name))
+    {
+        true => HashMap::new(),
+        false => starts(store, tenant).await?,
+    };
     let lag_of = async |series: &'a Series| {
+        let start = starts.get(&series.metric_name).copied();
         let newest = match keeping_up.get(&series.metric_name) {
             Some(slot) => Some(*slot),
+            None if start >= Some(series.due_until(now)) => None,
             None => store.records().newest_slot(&series.metric_name).await?,
         };
         let stored_until = newest.map(|time| series.slot.slot_at(time).end());
-        let start = schedule.series.get(&series.metric_name).map(|progress| progress.start);
         let lag = stored_until.max(start).map(|time| series.due_until(now).duration_since(time).as_secs());
         Result::<_>::Ok(lag.map(|lag| (series, lag.max(0))))
     };
     let lags: Vec<_> = tenant.series().values().filter(|it| it.upstream == *upstream).map(lag_of).collect();
     stream::iter(lags).buffered(8).try_filter_map(async |lag| Ok(lag)).try_collect().await
+}
+
+/// Where each series that a scheduler has taken up begins, by metric name.
+async fn starts(store: &Store, tenant: &Tenant) -> Result<HashMap<String, Timestamp>> {
+    let ledgers = store.records().ledgers(&tenant.id).map_ok(|ledger| (ledger.metric_name, ledger.start));
+    let mut starts: HashMap<_, _> = ledgers.try_collect().await?;
+    if tenant.metric_names.iter().any(|name| !starts.contains_key(name)) {
+        for (name, progress) in store.records().schedule(&tenant.id).await?.series {
+            starts.entry(name).or_insert(progress.start);
+        }
+    }
+    Ok(starts)
 }
 
 /// The upstreams whose live slots alone need more calls than their budget allows.

@@ -45,7 +45,7 @@ pub async fn check_widths(
     named: &BTreeSet<(TenantId, String)>,
 ) -> Result<()> {
     for series in named.iter().filter_map(|(tenant, name)| configured(config, tenant, &name.parse().ok()?)) {
-        match super::check_width(store, series).await {
+        match super::checks::check_width(store, series).await {
             Err(Error::Store(error)) if error.is_transient() => {
                 tracing::warn!(%error, "publishing without a look at the stored slot widths");
                 break;
@@ -92,6 +92,13 @@ pub async fn reroute(
     Ok(())
 }
 
+/// Whether a dead job has nothing left to do once its slot has been stored, or else `overwritten`.
+pub fn is_done_by(letter: &DeadLetter, series: &Series, overwritten: bool) -> bool {
+    decode(&letter.body).is_some_and(|job| {
+        job.width.is_none_or(|width| width == series.slot) && (overwritten || !job.overwrite)
+    })
+}
+
 fn decode(body: &[u8]) -> Option<CollectSlot> {
     if let Ok(Job::CollectSlot(job)) = codec::decode(body) { Some(job) } else { None }
 }
@@ -109,7 +116,7 @@ mod tests {
 
     fn read_file(text: &str) -> Result<Vec<Message>, String> {
         let config = "[tenants.a]\ntime_zone = 'Asia/Tokyo'\nupstreams.u.base_url = 'http://x'\nseries.s.upstream = 'u'";
-        let config = crate::parse_config("test", config).unwrap().into();
+        let config = crate::testing::parse_config("test", config).unwrap().into();
         let file = JobFile::parse(
             text.into(),
             config,

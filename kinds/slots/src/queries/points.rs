@@ -38,7 +38,7 @@ pub async fn read(
     to: Timestamp,
     limit: u16,
 ) -> Result<Points> {
-    super::check_order(from, to)?;
+    super::checks::check_order(from, to)?;
     let limit = limit.clamp(1, LARGEST_PAGE);
     let mut points =
         fleet.store.records().points(&series.metric_name, series.slot.slots(from, to), limit + 1).await?;

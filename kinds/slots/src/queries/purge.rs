@@ -3,9 +3,9 @@
 use paceline_producer::{Purge, Result};
 use paceline_store::Store;
 
-use crate::records::StoreRecords;
+use crate::records::{StoreRecords, ledgers};
 
-/// This runs before the tenant's schedule goes, which may be the only record of its values' width.
+/// This runs before the tenant's ledgers go, which may be the only record of its values' width.
 pub async fn purge(store: &Store, purge: &mut Purge<'_>) -> Result<()> {
     let records = store.records();
     for metric in purge.deleted_metrics {
@@ -21,5 +21,6 @@ pub async fn purge(store: &Store, purge: &mut Purge<'_>) -> Result<()> {
             result => result?,
         }
     }
+    purge.records += store.delete_all(ledgers::key(purge.tenant, "")).await?;
     Ok(())
 }

@@ -2,6 +2,8 @@
 
 pub mod backfills;
 mod decimal;
+pub mod discards;
+pub mod ledgers;
 pub mod points;
 pub mod schedules;
 pub mod widths;

@@ -2,7 +2,7 @@
 //!
 //! Other collectors may write to the same table, so the layout is fixed and has no version attribute.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use aws_sdk_dynamodb::{
     operation::query::builders::QueryFluentBuilder,
@@ -17,10 +17,11 @@ use paceline_store::{
 };
 
 use super::Decimal;
-use crate::records::Records;
+use crate::{config::Series, intervals::Intervals, records::Records};
 
 /// A page of the default size, and the point that shows whether there is another.
 const POINTS_IN_A_REPLY: u16 = 1001;
+const KEYS_IN_A_REPLY: usize = 5000;
 const VALUE: &str = "count";
 const CORRELATION_ID: &str = "correlationId";
 
@@ -29,6 +30,18 @@ pub struct Point {
     pub slot: Timestamp,
     pub value: Decimal,
     pub correlation_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    OldestFirst,
+    NewestFirst,
+}
+
+pub struct Scan {
+    /// The part of the range that was read.
+    pub read: SlotRange,
+    pub holes: Intervals,
 }
 
 impl Records<'_> {
@@ -63,13 +76,41 @@ impl Records<'_> {
         Ok(self.limited(|| read.consistent_read(true).send()).await?.item.is_some())
     }
 
-    /// The slots of `range` that are not stored, in order.
-    pub async fn missing_slots(self, metric: &str, range: SlotRange) -> Result<Vec<Slot>> {
-        let Some(query) = self.in_range(metric, range) else { return Ok(Vec::new()) };
-        let found =
-            self.items(query.projection_expression(SLOT)).try_filter_map(async |item| Ok(slot_of(&item)));
-        let stored: HashSet<Timestamp> = found.try_collect().await?;
-        Ok(range.iter().filter(|slot| !stored.contains(&slot.start())).collect())
+    /// The slots of `range` that are not stored.
+    pub async fn holes(self, series: &Series, range: SlotRange) -> Result<Intervals> {
+        Ok(self.scan(series, range, Order::OldestFirst, usize::MAX).await?.holes)
+    }
+
+    /// Reads `range` from one end, as far as `limit` items reach. Empty stretches cost nothing, however long.
+    pub async fn scan(self, series: &Series, range: SlotRange, order: Order, limit: usize) -> Result<Scan> {
+        let Some(query) = self.in_range(&series.metric_name, range) else {
+            return Ok(Scan { read: range, holes: Intervals::default() });
+        };
+        let query = query.projection_expression(SLOT).scan_index_forward(order == Order::OldestFirst);
+        let items = self.items(query.limit(limit.min(KEYS_IN_A_REPLY) as i32)).take(limit);
+        let times: Vec<_> = items.map_ok(|item| slot_of(&item)).try_collect().await?;
+        let read = match (times.iter().flatten().next_back().filter(|_| times.len() == limit), order) {
+            (None, _) => range,
+            (Some(last), Order::OldestFirst) => {
+                series.slot.slots(range.start(), series.slot.slot_at(*last).end())
+            }
+            (Some(last), Order::NewestFirst) => series.slot.slots(*last, range.end()),
+        };
+        Ok(Scan { read, holes: &Intervals::from(read) - &on_grid(series, times.into_iter().flatten()) })
+    }
+
+    /// The slots of `range` whose values were written under the correlation ID `id`.
+    pub async fn written_by(
+        self,
+        series: &Series,
+        range: SlotRange,
+        id: &CorrelationId,
+    ) -> Result<Intervals> {
+        let Some(query) = self.in_range(&series.metric_name, range) else { return Ok(Intervals::default()) };
+        let points = self.items(query).try_filter_map(async |item| Ok(point_of(&item)));
+        let mut points: Vec<_> = points.try_collect().await?;
+        points.retain(|point| point.correlation_id.as_deref() == Some(id.as_str()));
+        Ok(on_grid(series, points.iter().map(|point| point.slot)))
     }
 
     /// The first `limit` points of `range`.
@@ -132,6 +173,11 @@ impl Records<'_> {
         let query = query.expression_attribute_values(":first", AttributeValue::S(first.to_string()));
         Some(query.expression_attribute_values(":last", AttributeValue::S(last.to_string())))
     }
+}
+
+/// Another collector may have written items at other times. They fill no slot.
+fn on_grid(series: &Series, times: impl Iterator<Item = Timestamp>) -> Intervals {
+    times.filter_map(|time| Some(series.slot.slot_at(time)).filter(|slot| slot.start() == time)).collect()
 }
 
 fn key(metric: &str, slot: Slot) -> Item {

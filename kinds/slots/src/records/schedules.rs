@@ -1,12 +1,12 @@
-//! How far the scheduler has got with each of a tenant's series.
+//! What release 0.1.0 kept about a tenant's series: one item with the progress of all, and the ranges asked for.
 //!
-//! It is one item for the tenant, so a tick costs one write however many series there are, and a
-//! series keeps its place when it moves to another upstream. That bounds a tenant to about 2,000 series.
+//! They are read to make a series' first ledger and never written, so that release can still use them.
 
 use std::collections::BTreeMap;
 
+use futures::TryStreamExt;
 use jiff::Timestamp;
-use paceline_messages::{SlotWidth, TenantId};
+use paceline_messages::{SeriesName, SlotWidth, TenantId};
 use paceline_store::{
     Result,
     state::{Key, Record},
@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::records::Records;
 
-/// A series that leaves the config keeps its entry, and catches up from there if it comes back.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Schedule {
@@ -43,18 +42,24 @@ pub struct Progress {
     pub audited: Timestamp,
 }
 
-fn key(tenant: &TenantId) -> Key {
-    Key::of_tenant(tenant, "schedule")
+/// A range that someone asked for, in the last week.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Requested {
+    pub from: Timestamp,
+    pub to: Timestamp,
+    pub requested_at: Timestamp,
+}
+
+impl Record for Requested {
+    const VERSION: u32 = 1;
 }
 
 impl Records<'_> {
     pub async fn schedule(self, tenant: &TenantId) -> Result<Schedule> {
-        Ok(self.get(key(tenant)).await?.unwrap_or_default())
+        Ok(self.get(Key::of_tenant(tenant, "schedule")).await?.unwrap_or_default())
     }
 
-    /// `false` if a later scheduler has written it.
-    pub async fn save_schedule(self, tenant: &TenantId, schedule: &Schedule) -> Result<bool> {
-        let write = self.write(key(tenant)).when("attribute_not_exists(#fence) OR #fence <= :fence");
-        write.value(":fence", schedule.fence).put(schedule).await
+    pub async fn requested(self, tenant: &TenantId, series: &SeriesName) -> Result<Vec<Requested>> {
+        self.query(Key::of_tenant(tenant, format!("backfill#{series}#"))).try_collect().await
     }
 }

@@ -81,7 +81,7 @@ impl Records<'_> {
         pin.current().map(|pin| pin.width).ok_or_else(missing)
     }
 
-    /// Pins a width that only a schedule records. Call it before the tenant's schedule loses the metric.
+    /// Pins a width that only a ledger or an old schedule records. Call it before those are deleted.
     pub async fn keep_width(self, tenant: &TenantId, metric: &str) -> Result<()> {
         match self.with_backoff(|| self.stored_width(tenant, metric)).await? {
             Some(width) => self.pin_width(metric, width).await.map(drop),
@@ -95,6 +95,9 @@ impl Records<'_> {
     }
 
     async fn scheduled_width(self, tenant: &TenantId, metric: &str) -> Result<Option<SlotWidth>> {
+        if let Some(ledger) = self.ledger(tenant, metric).await? {
+            return Ok(Some(ledger.width));
+        }
         Ok(self.schedule(tenant).await?.series.get(metric).map(|progress| progress.width))
     }
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use paceline_messages::{CollectSlot, Priority, Reason, Slot};
 use paceline_store::Insertion;
 
 use paceline_workers::{Context, Outcome};
 
-use super::{fetch::fetch, probe, widths::Widths};
+use super::{fetch::fetch, letters::Letters, probe, widths::Widths};
 use crate::{
-    config::Series,
+    config::{LIVE_SPAN, Series},
     records::{Decimal, StoreRecords},
     source::Source,
 };
@@ -23,6 +24,7 @@ const FAR_FUTURE: Duration = Duration::from_hours(24);
 pub async fn run(
     source: &Source,
     widths: &Widths,
+    letters: &Letters,
     job: &CollectSlot,
     context: &Context,
 ) -> Result<&'static str, Outcome> {
@@ -32,7 +34,7 @@ pub async fn run(
     wait_until_due(series, slot, context).await?;
 
     // Repairs and replays often turn out to be stored by now, and a read costs less than a call.
-    let may_be_stored = context.priority() == Priority::Backfill && !job.overwrite;
+    let may_be_stored = is_late(series, slot, context) && !job.overwrite;
     if may_be_stored && context.store().records().has_point(&series.metric_name, slot).await? {
         return Ok("already stored");
     }
@@ -42,7 +44,19 @@ pub async fn run(
     }
     let value = value?;
     widths.pin(series, context).await?;
-    store(series, slot, &value, job.overwrite, context).await
+    let done = store(series, slot, &value, job.overwrite, context).await?;
+    if (is_late(series, slot, context) || context.published_at().is_none())
+        && let Err(error) = Box::pin(letters.remove(context.store(), series, slot, job.overwrite)).await
+    {
+        tracing::warn!(%error, "cannot remove the slot's dead letters now");
+    }
+    Ok(done)
+}
+
+/// Whether the job is backfill, or a repair that has gone round the backfill queue.
+fn is_late(series: &Series, slot: Slot, context: &Context) -> bool {
+    let live_until = slot.due(series.settle).checked_add(LIVE_SPAN * 2).unwrap_or(Timestamp::MAX);
+    context.priority() == Priority::Backfill || context.published_at().is_some_and(|time| time > live_until)
 }
 
 fn find_series<'a>(source: &'a Source, job: &CollectSlot, context: &Context) -> Result<&'a Series, Outcome> {
@@ -87,7 +101,7 @@ async fn store(
     }
     match store.records().insert_point(metric, slot, value, &id).await? {
         Insertion::Stored => {
-            if context.priority() == Priority::Live {
+            if !is_late(series, slot, context) {
                 let lag = context.now().duration_since(slot.due(series.settle)).as_secs_f64();
                 metrics::histogram!("paceline_slot_lag_seconds", "tenant" => series.tenant.to_string())
                     .record(lag);

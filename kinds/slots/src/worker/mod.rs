@@ -2,6 +2,7 @@
 
 mod collect;
 mod fetch;
+mod letters;
 mod probe;
 mod widths;
 
@@ -43,6 +44,7 @@ fn lane(client: &Http, tenant: &Tenant, name: &UpstreamName) -> Result<LaneSpec<
             lane,
             source: Source::new(client.clone(), tenant, name)?,
             widths: widths::Widths::default(),
+            letters: letters::Letters::default(),
         },
     })
 }
@@ -52,6 +54,7 @@ struct SlotHandler {
     lane: Lane,
     source: Source,
     widths: widths::Widths,
+    letters: letters::Letters,
 }
 
 impl Handler for SlotHandler {
@@ -59,7 +62,7 @@ impl Handler for SlotHandler {
 
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
         match job {
-            Job::CollectSlot(job) => collect::run(&self.source, &self.widths, &job, context)
+            Job::CollectSlot(job) => collect::run(&self.source, &self.widths, &self.letters, &job, context)
                 .await
                 .map_or_else(|outcome| outcome, Outcome::Done),
             Job::AuditMarker(marker) => {

@@ -1,6 +1,6 @@
 //! Keeps a lane from storing a slot of another width than its series' values have.
 //!
-//! A series costs a read before its first job and a write before its first value, and after that nothing.
+//! A series costs a read before its first job and two writes before its first value, and after that nothing.
 
 use std::collections::HashMap;
 
@@ -67,6 +67,8 @@ impl Widths {
         if let Some(Stored::Pinned(width)) = known {
             return agree(series, width);
         }
+        // Noted before the first value, so that a purge finds every one.
+        context.store().note_metric(&series.tenant, &series.metric_name).await?;
         let width = context.store().records().pin_width(&series.metric_name, series.slot).await?;
         self.known.lock().insert(series.name.clone(), Stored::Pinned(width));
         agree(series, width)

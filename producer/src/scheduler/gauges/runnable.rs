@@ -77,7 +77,7 @@ async fn backlog(
     ready: u64,
 ) -> Result<Backlog> {
     let (held, used) = {
-        let loads = term.loads.lock();
+        let loads = &term.workers().loads;
         let held: u64 = loads.iter().filter(|load| load.queue == *queue).map(|load| load.held).sum();
         let used: f64 = loads.iter().filter(|load| load.budget == budget.name).map(|load| load.rate).sum();
         (held, used)
@@ -88,8 +88,7 @@ async fn backlog(
     let store = &term.fleet.store;
     let (record, usage) = budgets::read_with_lane(store, &tenant.id, lane, budget).await?;
     // One failing subject leaves the rest of its lane runnable.
-    let is_failing =
-        term.circuits.lock().iter().any(|circuit| circuit.queue == *queue && circuit.subject.is_none());
+    let is_failing = term.workers().is_all_failing(queue);
     Ok(Backlog {
         jobs: ready + held,
         is_stopped: is_failing || record.paused_at.is_some() || usage.paused_until(store.now()).is_some(),

@@ -21,8 +21,7 @@ const STATES: [(LaneState, &str); 6] = [
 ];
 
 pub async fn fleet(fleet: &Fleet) -> Result<Vec<Sample>> {
-    let (dead, processes) =
-        tokio::try_join!(status::count_dead(&fleet.store, None), fleet.store.processes())?;
+    let (dead, processes) = tokio::try_join!(fleet.store.count_dead_letters(None), fleet.store.processes())?;
     // Replicas report the same problems.
     let problems: BTreeSet<_> = processes.iter().flat_map(|process| &process.report.problems).collect();
     let mut counts = BTreeMap::from([("", 0.0)]);

@@ -1,0 +1,80 @@
+//! Looks through a tenant's dead slots now and then. One that has been stored since loses its letter, one whose cause
+//! may have passed is replayed once an hour, and one whose letter has expired is discarded. Others wait for a person.
+
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use paceline_config::Tenant;
+use paceline_messages::{Priority, Reason, SeriesName};
+use paceline_producer::{Result, Term, dead};
+use paceline_store::dead_letters::DeadLetter;
+
+use crate::{
+    config::{Series, TenantSlots},
+    intervals::Intervals,
+    queries::{failures, jobs},
+    records::StoreRecords,
+};
+
+/// In audit intervals, which makes an hour by default.
+const RETRY_AFTER: u32 = 60;
+const LOOK_EVERY: u32 = 5;
+const BATCH: usize = 500;
+/// Letters whose slots are within this many of each other share a read.
+const NEAR: u32 = 500;
+
+pub async fn run(term: &Term, tenant: &Tenant) {
+    loop {
+        let every = term.fleet.config.current().scheduler.audit_every;
+        tokio::time::sleep(every * LOOK_EVERY).await;
+        if term.has_dead_letters(&tenant.id)
+            && let Err(error) = Box::pin(look(term, tenant, every * RETRY_AFTER)).await
+        {
+            tracing::warn!(tenant = %tenant.id, %error, "cannot look through the dead letters now");
+        }
+    }
+}
+
+async fn look(term: &Term, tenant: &Tenant, retry_after: Duration) -> Result<()> {
+    let mut batches = std::pin::pin!(term.repairs.dead_letters(Some(&tenant.id), None).try_chunks(BATCH));
+    while let Some(batch) = batches.try_next().await.map_err(|error| error.1)? {
+        term.check_lease()?;
+        let now = term.fleet.env.now();
+        let (expired, kept): (Vec<_>, Vec<_>) = batch.into_iter().partition(|letter| letter.has_expired(now));
+        failures::give_up(term.repairs.records(), &term.fleet.config.current(), &expired).await?;
+        term.repairs.remove_dead_letters(&expired).await?;
+
+        let name = |letter: &DeadLetter| -> Option<SeriesName> { Some(letter.slot.as_ref()?.0.clone()) };
+        for letters in kept.chunk_by(|a, b| name(a) == name(b)) {
+            if let Some(series) = name(&letters[0]).and_then(|name| tenant.series().get(&name)) {
+                let absent = drop_stored(term, series, letters).await?;
+                let is_due = |letter: &&DeadLetter| {
+                    Reason::from_word(&letter.reason).is_some_and(Reason::is_transient)
+                        && letter.died_at <= now - retry_after
+                        && letter.slot.as_ref().is_some_and(|(_, slot)| *slot >= now - series.catch_up)
+                };
+                let queue = series.queue(Priority::Backfill);
+                let replays: Vec<_> =
+                    absent.iter().filter(is_due).map(|letter| (letter, queue.clone())).collect();
+                dead::resend(&term.fleet, &replays, "by the audit, as its cause may have passed").await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Removes the letters whose jobs would find their slots stored, and returns the others.
+async fn drop_stored(term: &Term, series: &Series, letters: &[DeadLetter]) -> Result<Vec<DeadLetter>> {
+    let slot =
+        |letter: &DeadLetter| series.slot.slot_at(letter.slot.as_ref().map(|it| it.1).unwrap_or_default());
+    let (near, mut stored) = (Duration::from_secs(series.slot.as_secs().into()) * NEAR, Intervals::default());
+    for run in letters.chunk_by(|a, b| slot(b).start().duration_since(slot(a).end()).unsigned_abs() < near) {
+        let slots = Intervals::from_iter(run.iter().map(slot));
+        stored |= &(&slots - &term.repairs.records().holes(series, slots.bounds(series.slot)).await?);
+    }
+    let is_moot =
+        |letter: &DeadLetter| stored.contains(slot(letter)) && jobs::is_done_by(letter, series, false);
+    let (moot, absent): (Vec<_>, Vec<_>) = letters.iter().cloned().partition(is_moot);
+    term.repairs.remove_dead_letters(&moot).await?;
+    Ok(absent)
+}

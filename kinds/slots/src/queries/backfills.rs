@@ -1,0 +1,150 @@
+//! Lists a tenant's backfills, and cancels them.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use paceline_config::Tenant;
+use paceline_messages::{CorrelationId, SeriesName};
+use paceline_producer::{Cancel, CancelledBackfill, Result};
+use paceline_service::Fleet;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    config::{Series, TenantSlots},
+    records::{
+        StoreRecords,
+        backfills::{self, Backfill, End},
+    },
+};
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Backfills {
+    /// The running ones, and then the others, each newest first.
+    pub backfills: Vec<Progress>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[schema(as = Backfill)]
+pub struct Progress {
+    pub id: String,
+    #[schema(value_type = String)]
+    pub series: SeriesName,
+    #[schema(value_type = String, format = DateTime)]
+    pub from: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub to: Timestamp,
+    /// How many the range has.
+    pub slots: u64,
+    /// How many of them are known to be stored, or with `overwrite` to have been fetched again.
+    pub stored: u64,
+    /// How many have become dead letters.
+    pub failed: u64,
+    pub overwrite: bool,
+    pub state: State,
+    #[schema(value_type = String)]
+    pub correlation_id: CorrelationId,
+    #[schema(value_type = String, format = DateTime)]
+    pub asked_at: Timestamp,
+    /// For a running one on a lane with a `rate`: the time that it needs beside live slots and the tenant's others.
+    pub seconds_left: Option<f64>,
+    /// What keeps a running one from going on, if that is something in the config.
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = BackfillState)]
+pub enum State {
+    Running,
+    /// Each of its slots is stored or has failed.
+    Done,
+    Cancelled,
+}
+
+pub async fn list(fleet: &Fleet, tenant: &Tenant) -> Result<Backfills> {
+    // In this order, so that one which ends in between is found twice, and not never.
+    let mut all = fleet.store.records().running_backfills(&tenant.id, None).await?;
+    all.sort_by_key(|backfill| std::cmp::Reverse(backfill.asked_at));
+    let mut progress = running(fleet, tenant, &all);
+    let mut seen: HashSet<_> = all.into_iter().map(|backfill| backfill.id).collect();
+    let ended = fleet.store.records().ended_backfills(&tenant.id).await?;
+    progress.extend(ended.iter().filter(|backfill| seen.insert(backfill.id.clone())).map(describe));
+    Ok(Backfills { backfills: progress })
+}
+
+fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Vec<Progress> {
+    let (config, now) = (fleet.config.current(), fleet.env.now());
+    let budget_of = |backfill| Some(&tenant.lanes[&series_of(tenant, backfill)?.lane()]);
+    let mut budgets = HashMap::<&str, (Option<f64>, Vec<u64>)>::new();
+    for (budget, backfill) in backfills.iter().filter_map(|backfill| Some((budget_of(backfill)?, backfill))) {
+        let unused = || (config.spare_rate(tenant, budget, now), Vec::new());
+        budgets.entry(&budget.name).or_insert_with(unused).1.push(backfill.remaining());
+    }
+    let progress = |backfill| {
+        let mut progress = describe(backfill);
+        match budget_of(backfill).map(|budget| &budgets[budget.name.as_str()]) {
+            None => {
+                progress.problem =
+                    Some("its series has left the config, or has another slot or metric_name".into())
+            }
+            Some((Some(spare), _)) if *spare <= 0.0 => {
+                progress.problem = Some("live slots take all of its rate".into())
+            }
+            Some((spare, sharing)) => {
+                // They take turns, so each of the others gets as many calls as this one, unless it ends first.
+                let calls: u64 = sharing.iter().map(|other| backfill.remaining().min(*other)).sum();
+                progress.seconds_left = spare.map(|spare| calls as f64 / spare);
+            }
+        }
+        progress
+    };
+    backfills.iter().map(progress).collect()
+}
+
+fn describe(backfill: &Backfill) -> Progress {
+    let slots = backfill.range().len();
+    Progress {
+        id: backfill.id.clone(),
+        series: backfill.series.clone(),
+        from: backfill.from,
+        to: backfill.to,
+        slots,
+        stored: slots.saturating_sub(backfill.failed + backfill.remaining()),
+        failed: backfill.failed,
+        overwrite: backfill.overwrite,
+        state: match backfill.end {
+            None => State::Running,
+            Some(End::Done) => State::Done,
+            Some(End::Cancelled) => State::Cancelled,
+        },
+        correlation_id: backfill.correlation_id.clone(),
+        asked_at: backfill.asked_at,
+        seconds_left: None,
+        problem: None,
+    }
+}
+
+pub async fn cancel(fleet: &Fleet, tenant: &Tenant, which: Cancel<'_>) -> Result<Vec<CancelledBackfill>> {
+    let (records, mut cancelled) = (fleet.store.records(), Vec::new());
+    for backfill in records.running_backfills(&tenant.id, None).await? {
+        let lane = tenant.series().get(&backfill.series).map(Series::lane);
+        if which.id.is_none_or(|id| id == backfill.id)
+            && which.lane.is_none_or(|only| Some(only) == lane.as_ref())
+        {
+            if !which.dry_run {
+                records.end_backfill(&tenant.id, &backfill, End::Cancelled).await?;
+            }
+            cancelled.push(CancelledBackfill { jobs: backfill.remaining(), id: backfill.id, lane });
+        }
+    }
+    if !which.dry_run && !cancelled.is_empty() {
+        // If this is lost, the scheduler finds out when it next saves their progress.
+        let _ = fleet.broker.broadcast(&backfills::topic(&tenant.id)).await;
+    }
+    Ok(cancelled)
+}
+
+fn series_of<'a>(tenant: &'a Tenant, backfill: &Backfill) -> Option<&'a Series> {
+    tenant.series().get(&backfill.series).filter(|series| backfill.is_for(series))
+}

@@ -1,0 +1,52 @@
+//! Publishes a range straight to the broker, a page at a time. It needs no API, no scheduler and no store.
+
+use paceline_messages::Priority;
+use paceline_producer::{
+    Result,
+    request::{self, Published},
+};
+use paceline_service::Fleet;
+
+use super::{
+    backfill::{AHEAD, Queued, Request},
+    checks::{check_order, check_width},
+};
+use crate::{config::Series, records::StoreRecords};
+
+const PAGE: u64 = 20_000;
+
+/// Without the store every slot is queued, and the workers skip the ones that are stored, and refuse another width.
+pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store: bool) -> Result<Queued> {
+    check_order(request.from, request.to)?;
+    if use_store {
+        check_width(&fleet.store, series).await?;
+    }
+    let (range, rest) =
+        series.slot.slots(request.from, request.to.min(fleet.env.now() + AHEAD)).split_at(PAGE);
+    let slots = match request.overwrite || !use_store {
+        true => range.into(),
+        false => fleet.store.records().holes(series, range).await?,
+    };
+    let jobs: Vec<_> = slots.slots(series.slot).map(|slot| series.job(slot, request.overwrite)).collect();
+    let how = if request.overwrite { "overwrite" } else { "collect" };
+    let what = format!(
+        "{how} {} of the {} slots from {} to {}",
+        jobs.len(),
+        range.len(),
+        range.start(),
+        range.end()
+    );
+    let queue = series.queue(Priority::Backfill);
+    let Published { queued, estimate } =
+        request::publish(fleet, &queue, &jobs, &series.name, &what, request.dry_run).await?;
+    let next = (!rest.is_empty()).then(|| rest.start());
+    let in_future = if next.is_none() { series.slot.slots(range.end(), request.to).len() } else { 0 };
+    Ok(Queued {
+        queued,
+        already_stored: range.len() - queued,
+        in_future,
+        estimate,
+        next,
+        ..Queued::default()
+    })
+}

@@ -1,0 +1,46 @@
+//! Removes the dead letters of a slot that has just been stored. The scheduler finds the ones that this misses.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures::TryStreamExt;
+use paceline_messages::{SeriesName, Slot};
+use paceline_store::{Result, Store};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{config::Series, queries::jobs};
+
+/// A series that is found to have no letters is taken to have none for this long, so a backfill seldom looks.
+const TRUSTED_FOR: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Letters(Mutex<HashMap<SeriesName, (Instant, bool)>>);
+
+/// It holds no settings, so it is never a reason to restart a lane.
+impl PartialEq for Letters {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Letters {
+    pub async fn remove(&self, store: &Store, series: &Series, slot: Slot, overwritten: bool) -> Result<()> {
+        let known = self.0.lock().get(&series.name).copied().filter(|(at, _)| at.elapsed() < TRUSTED_FOR);
+        let has_any = match known {
+            Some((_, has_any)) => has_any,
+            None => {
+                let has_any = store.has_dead_slots(&series.tenant, &series.name).await?;
+                self.0.lock().insert(series.name.clone(), (Instant::now(), has_any));
+                has_any
+            }
+        };
+        if has_any {
+            let range = series.slot.slots(slot.start(), slot.end());
+            let mut letters: Vec<_> =
+                store.dead_slots(&series.tenant, &series.name, range).try_collect().await?;
+            letters.retain(|letter| !letter.discarded && jobs::is_done_by(letter, series, overwritten));
+            store.remove_dead_letters(&letters).await?;
+        }
+        Ok(())
+    }
+}
