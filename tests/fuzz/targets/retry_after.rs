@@ -19,7 +19,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
         assert_ne!(wait, Some(Duration::ZERO));
         // Larger numbers are Unix time.
-        if let ("retry-after" | "x-ratelimit-reset", Ok(seconds @ 1..1_000_000_000)) = (name, value.parse::<u64>())
+        if let ("retry-after" | "x-ratelimit-reset", Ok(seconds @ 1..1_000_000_000)) =
+            (name, value.parse::<u64>())
             && !value.starts_with('+')
         {
             assert_eq!(wait, Some(Duration::from_secs(seconds)));
