@@ -1,4 +1,4 @@
-//! The record in which each running process says that it is there, and what troubles it.
+//! The record in which each running process says that it is there, and lists its problems.
 
 use std::time::Duration;
 
@@ -86,11 +86,10 @@ pub struct QueueLoad {
     pub rate: f64,
 }
 
-/// Something that an operator should mend.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+/// Something that an operator should fix.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Problem {
     /// The tenant that it affects; none if it affects the fleet.
-    #[schema(value_type = Option<String>)]
     pub tenant: Option<TenantId>,
     pub message: String,
 }

@@ -15,7 +15,7 @@ use crate::{
     config::{Graph, queue},
     records::{
         StoreRecords,
-        links::{Item, Link, LinkStatus, Visitor, rest_id},
+        links::{self, Item, Link, LinkStatus, rest_id},
     },
     roster::Member,
 };
@@ -45,6 +45,33 @@ pub struct LinkRequest {
     pub visitor: Option<Visitor>,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Visitor {
+    pub name: Option<String>,
+    pub company: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = LinkStatus)]
+pub enum Status {
+    Pending,
+    Linked,
+    Failed,
+    Expired,
+}
+
+impl From<LinkStatus> for Status {
+    fn from(status: LinkStatus) -> Self {
+        match status {
+            LinkStatus::Pending => Self::Pending,
+            LinkStatus::Linked => Self::Linked,
+            LinkStatus::Failed => Self::Failed,
+            LinkStatus::Expired => Self::Expired,
+        }
+    }
+}
+
 /// A signed-in user, who may link only in a mailbox that is theirs to use.
 pub struct Owner<'a> {
     pub id: &'a str,
@@ -55,7 +82,7 @@ pub struct Owner<'a> {
 pub struct LinkView {
     #[schema(value_type = String)]
     pub link_id: Uuid,
-    pub status: LinkStatus,
+    pub status: Status,
     /// One word, such as `item_not_found`, for what stands or stood in the way.
     pub reason: Option<String>,
     pub detail: Option<String>,
@@ -84,20 +111,20 @@ pub struct LinkView {
 
 impl LinkView {
     pub fn new(tenant: &TenantId, link: Link) -> Self {
-        let (reason, detail) = link.hitch.map(|hitch| (hitch.reason, hitch.detail)).unzip();
+        let (reason, detail) = link.error.map(|error| (error.reason, error.detail)).unzip();
         let occurrence = link.meeting.as_ref().and_then(|meeting| meeting.occurrence);
         let (graph_event_id, ical_uid) =
             link.meeting.map(|meeting| (meeting.graph_event_id, meeting.ical_uid)).unzip();
         Self {
             link_id: link.id,
-            status: link.status,
+            status: link.status.into(),
             reason,
             detail,
             tenant: tenant.clone(),
             room: link.room,
             organizer: link.item.mailbox,
             visitor_id: link.visitor_id,
-            visitor: link.visitor,
+            visitor: Visitor { name: link.visitor.name, company: link.visitor.company },
             graph_event_id,
             ical_uid,
             occurrence,
@@ -121,7 +148,7 @@ pub async fn link(
         .ok_or_else(|| Error::Invalid("visitorId must not be empty".into()))?;
     let visitor = request.visitor.as_ref().map(|visitor| {
         let name = text("visitor.name", visitor.name.as_deref(), NAME_CHARS)?;
-        Result::<_>::Ok(Visitor {
+        Result::<_>::Ok(links::Visitor {
             name,
             company: text("visitor.company", visitor.company.as_deref(), NAME_CHARS)?,
         })
@@ -144,7 +171,7 @@ pub async fn link(
         correlation_id: fleet.env.correlation_id(),
         requested_at: now,
         status: LinkStatus::Pending,
-        hitch: None,
+        error: None,
         meeting: None,
         removed: false,
         due_at: Some(now),
@@ -174,7 +201,7 @@ pub async fn unlink(fleet: &Fleet, graph: &Graph, id: Uuid) -> Result<()> {
         *stored =
             stored.take().filter(|link| graph.write_extension && link.meeting.is_some()).map(|link| Link {
                 removed: true,
-                visitor: Visitor::default(),
+                visitor: Default::default(),
                 due_at: Some(now),
                 keep_until: now + TOMBSTONE,
                 ..link
@@ -185,8 +212,8 @@ pub async fn unlink(fleet: &Fleet, graph: &Graph, id: Uuid) -> Result<()> {
     Ok(())
 }
 
-/// The stored link is the promise. Its job only saves time, so the caller need not wait for the broker:
-/// if the job is never sent, the scheduler finds the link overdue.
+/// The stored link is enough for the work to get done. Its job only saves time, so the caller need
+/// not wait for the broker: if the job is never sent, the scheduler finds the link overdue.
 fn announce(fleet: &Fleet, tenant: &TenantId, id: Uuid, what: &str) {
     let job = Job::ResolveLink(ResolveLink::new(tenant.clone(), id));
     tracing::info!(%tenant, link = %id, "asked to {what}");

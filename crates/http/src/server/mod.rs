@@ -1,8 +1,8 @@
 //! Serves HTTP so that no client can hold a connection without using it.
 //!
 //! Each connection has one clock, which runs whenever it is the client's turn: to send a request's head or body,
-//! or to take the reply. It decides who has stalled, who makes way when the listener is full, and whom a
-//! shutdown does not wait for.
+//! or to take the reply. It decides which clients have stalled, which are dropped when the listener is full, and
+//! which a shutdown does not wait for.
 #![expect(
     clippy::disallowed_methods,
     reason = "it serves real sockets, and the simulation calls routers itself"
@@ -10,7 +10,7 @@
 
 mod stall;
 
-use std::{collections::HashMap, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::LazyLock, time::Duration};
 
 use axum::{Router, body::Body, extract::Request};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -44,7 +44,7 @@ pub async fn serve(
     max_connections: usize,
     shutdown: CancellationToken,
 ) {
-    let cap = (max_connections * open_files_limit().min(AMPLE_FILES) / AMPLE_FILES).max(1);
+    let cap = (max_connections * open_files_limit().min(AMPLE_FILES as u64) as usize / AMPLE_FILES).max(1);
     let mut open = Connections::default();
     let accept = async {
         loop {
@@ -52,8 +52,12 @@ pub async fn serve(
                 Ok((stream, _)) => {
                     open.shrink_below(cap).await;
                     let clock = StallClock::start();
-                    let task =
-                        open.tasks.spawn(converse(stream, clock.clone(), router.clone(), shutdown.clone()));
+                    let task = open.tasks.spawn(serve_client(
+                        stream,
+                        clock.clone(),
+                        router.clone(),
+                        shutdown.clone(),
+                    ));
                     open.clocks.insert(task.id(), (clock, task));
                 }
                 Err(error) => {
@@ -68,14 +72,16 @@ pub async fn serve(
     while open.tasks.join_next().await.is_some() {}
 }
 
-#[cfg(unix)]
-fn open_files_limit() -> usize {
-    rlimit::Resource::NOFILE.get_soft().ok().and_then(|limit| limit.try_into().ok()).unwrap_or(AMPLE_FILES)
-}
-
-#[cfg(not(unix))]
-fn open_files_limit() -> usize {
-    AMPLE_FILES
+/// How many files and sockets this process may have open. The first call raises the soft limit to the hard one,
+/// since containers start with 1,024, and Kubernetes has no setting for it.
+pub fn open_files_limit() -> u64 {
+    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+        rlimit::increase_nofile_limit(u64::MAX).unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot raise the limit on open files; taking it to be 1024");
+            1024
+        })
+    });
+    *LIMIT
 }
 
 #[derive(Default)]
@@ -100,6 +106,8 @@ impl Connections {
             match longest.and_then(|(_, id)| self.clocks.remove(&id)) {
                 Some((_, task)) => {
                     task.abort();
+                    metrics::counter!("paceline_limiter_refusals_total", "limiter" => "http_connections")
+                        .increment(1);
                     // Lets the task close its socket before the next one is accepted.
                     tokio::task::yield_now().await;
                 }
@@ -110,7 +118,7 @@ impl Connections {
 }
 
 /// Answers one connection's requests, until the client leaves or stalls.
-async fn converse(
+async fn serve_client(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     clock: StallClock,
     router: Router,
@@ -170,7 +178,7 @@ mod tests {
             .route("/large", get(async || vec![b'x'; 1 << 20]))
             .route("/long", get(async || sleep(Duration::from_mins(20)).await));
         let (mut client, server) = tokio::io::duplex(16 << 10);
-        let task = tokio::spawn(converse(server, StallClock::start(), router, shutdown.clone()));
+        let task = tokio::spawn(serve_client(server, StallClock::start(), router, shutdown.clone()));
         client.write_all(sent.as_bytes()).await.unwrap();
         (client, task)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paceline_http::CallError;
+use paceline_http::Refusal;
 use paceline_text as text;
 use reqwest::StatusCode;
 use serde::Deserialize;
@@ -49,30 +49,32 @@ impl Error {
         Self::new(ErrorKind::Unavailable, format!("Graph's reply cannot be read: {cause}"))
     }
 
-    pub(crate) fn unreachable(what: &str, error: CallError) -> Self {
+    pub(crate) fn unreachable(what: &str, error: impl std::fmt::Display) -> Self {
         Self::new(ErrorKind::Unavailable, format!("{what} did not answer: {error}"))
     }
 
-    /// Judges a reply by its status and then by its code. The body need not be JSON.
+    /// Judges a reply by the statuses and codes that have a meaning of their own in Graph, and else as any upstream's.
+    /// The body need not be JSON.
     pub(crate) fn from_reply(status: StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Self {
         #[derive(Deserialize)]
         struct Reply {
-            error: Cause,
+            error: Details,
         }
         #[derive(Default, Deserialize)]
-        struct Cause {
+        struct Details {
             code: Option<String>,
             message: Option<String>,
         }
 
-        let cause = serde_json::from_slice(body).map(|reply: Reply| reply.error).unwrap_or_default();
-        let code = cause.code.unwrap_or_default();
+        let details = serde_json::from_slice(body).map(|reply: Reply| reply.error).unwrap_or_default();
+        let code = details.code.unwrap_or_default();
         let is_any = |codes: &[&str]| codes.iter().any(|known| known.eq_ignore_ascii_case(&code));
         let kind = match status.as_u16() {
             429 | 509 => ErrorKind::Throttled(retry_after),
             503 if retry_after.is_some() => ErrorKind::Throttled(retry_after),
             501 => ErrorKind::Rejected,
-            408 | 424 | 500.. => ErrorKind::Unavailable,
+            424 => ErrorKind::Unavailable,
+            _ if Refusal::of_status(status) == Refusal::Transient => ErrorKind::Unavailable,
             410 => ErrorKind::SyncLost,
             _ if is_any(&[
                 "SyncStateNotFound",
@@ -93,7 +95,7 @@ impl Error {
             _ => ErrorKind::Rejected,
         };
         let words =
-            format!("Graph answered {} {code}: {}", status.as_u16(), excerpt(cause.message.as_deref()));
+            format!("Graph answered {} {code}: {}", status.as_u16(), excerpt(details.message.as_deref()));
         Self::new(kind, words.trim_end_matches([' ', ':']))
     }
 }

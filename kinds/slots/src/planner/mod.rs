@@ -4,7 +4,7 @@
 //! live      publishes slots as they fall due
 //! catch_up  publishes, as backfill, the slots that `live` passed over
 //! audit     finds slots that were published and never stored
-//! redrive   replays the dead slots whose cause may have passed
+//! redrive   replays the slots that died of a transient error
 //! ```
 
 mod admission;
@@ -55,8 +55,8 @@ async fn slots(term: &Term, tenant: &Tenant, stop: &CancellationToken) {
         let lane = SlotLane::new(term, tenant, name, upstream, &series, &schedule);
         async move {
             // A tick is left to finish, so that what it published is in the last save.
-            let background = async { tokio::join!(catch_up::run(&lane), audit::run(&lane)) };
-            tokio::join!(live::run(&lane, stop), stop.run_until_cancelled(background));
+            let background = Box::pin(async { tokio::join!(catch_up::run(&lane), audit::run(&lane)) });
+            tokio::join!(Box::pin(live::run(&lane, stop)), stop.run_until_cancelled(background));
         }
     });
     let saves = async {
