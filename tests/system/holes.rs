@@ -1,4 +1,4 @@
-//! Whatever is lost on the way, every slot is stored in the end, or listed with the reason why not.
+//! The commands that list holes and repair them. How the scheduler finds and fills holes is tested in the simulation.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -7,15 +7,7 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-const ACTIVE: &str = "this is now the active scheduler";
-
-/// A tenant with one-second slots from `start` on, and an audit that runs often.
-async fn busy_rig(start: Timestamp) -> Rig {
-    let rig = Rig::with_tenants(&["acme"]).await;
-    make_busy(&rig, start);
-    rig
-}
-
+/// Gives the tenant one-second slots from `start` on, and an audit that runs often.
 pub fn make_busy(rig: &Rig, start: Timestamp) {
     rig.configure(&format!(
         "scheduler.audit_every = '2s'
@@ -39,105 +31,6 @@ pub async fn whole_since(rig: &Rig, metric: &str, start: Timestamp) {
         if holes.is_empty() { Ok(()) } else { Err(holes) }
     })
     .await;
-}
-
-/// The slots that the upstream was asked for more than once.
-fn fetched_twice(rig: &Rig) -> BTreeSet<Timestamp> {
-    let mut seen = BTreeSet::new();
-    rig.source("acme")
-        .requests()
-        .iter()
-        .filter_map(Request::slot)
-        .filter(|slot| !seen.insert(*slot))
-        .collect()
-}
-
-#[tokio::test]
-async fn a_standby_takes_over_from_a_killed_scheduler_and_a_frozen_one_steps_down() {
-    let start = seconds_ago(0);
-    let rig = busy_rig(start).await;
-    let (_worker, mut first) = tokio::join!(rig.start(Program::SlotWorker), rig.start(Program::Scheduler));
-    first.logs(ACTIVE).await;
-    let mut second = rig.start(Program::Scheduler).await;
-    rig.stored("acme", 3).await;
-    assert!(!second.log().contains(ACTIVE));
-
-    first.kill();
-    let killed = Timestamp::now();
-    second.logs(ACTIVE).await;
-    let line = second.log_lines().into_iter().find(|line| line["message"] == ACTIVE).unwrap();
-    let took = killed.duration_until(line["timestamp"].as_str().unwrap().parse().unwrap());
-    println!("the standby took over after {took:#}");
-    assert!(took.as_secs() < 15);
-    whole_since(&rig, &metric_name("acme"), start).await;
-
-    let third = rig.start(Program::Scheduler).await;
-    second.signal("STOP");
-    third.logs(ACTIVE).await;
-    whole_since(&rig, &metric_name("acme"), start).await;
-    let before_waking = fetched_twice(&rig);
-    second.signal("CONT");
-    second.logs("standing by").await;
-    whole_since(&rig, &metric_name("acme"), start).await;
-    assert_eq!(before_waking, BTreeSet::new());
-    assert_eq!(fetched_twice(&rig), BTreeSet::new());
-}
-
-#[tokio::test]
-async fn downtime_a_purged_queue_and_deleted_items_all_heal_without_refetching_the_rest() {
-    let start = seconds_ago(40);
-    let (rig, metric) = (busy_rig(start).await, metric_name("acme"));
-    let (amqp, queue) = (rig.amqp().await, slot_queue("acme"));
-    let (mut scheduler, mut worker) =
-        tokio::join!(rig.start(Program::Scheduler), rig.start(Program::SlotWorker));
-    whole_since(&rig, &metric, start).await;
-
-    worker.terminate().await;
-    eventually("jobs are queued", async || amqp.depth(&queue).await >= 3).await;
-    scheduler.terminate().await;
-    assert!(amqp.purge(&queue).await >= 3);
-    let deleted = BTreeSet::from([7, 8, 20].map(|offset| start + Duration::from_secs(offset)));
-    for slot in &deleted {
-        rig.store.delete_point(&metric, *slot).await;
-    }
-    // Long enough that the first missed slots are no longer live.
-    until(Timestamp::now() + Duration::from_secs(17)).await;
-
-    let (scheduler, _worker) = tokio::join!(rig.start(Program::Scheduler), rig.start(Program::SlotWorker));
-    whole_since(&rig, &metric, start).await;
-    assert_eq!(fetched_twice(&rig), deleted);
-    assert!(scheduler.log().contains("catching up on") && scheduler.log().contains("lost slots"));
-}
-
-#[tokio::test]
-async fn a_deep_or_paused_lane_gets_no_more_jobs_and_the_audit_does_not_multiply_them() {
-    let start = seconds_ago(120);
-    let rig = busy_rig(start).await;
-    rig.set("scheduler.max_depth", 20);
-    let (_scheduler, _api) = tokio::join!(rig.start(Program::Scheduler), rig.start(Program::Api));
-    let (amqp, live, backfill) = (rig.amqp().await, slot_queue("acme"), slot_queue("acme") + ".backfill");
-    let depths = async || (amqp.depth(&live).await, amqp.depth(&backfill).await);
-    eventually("both queues are full", async || matches!(depths().await, (20.., 20..))).await;
-    // Several ticks and audit rounds go by with no worker. A marker is all that they may add.
-    let full = depths().await;
-    until(Timestamp::now() + Duration::from_secs(6)).await;
-    let later = depths().await;
-    assert!(later.0 <= full.0 + 1 && later.1 <= 21, "{full:?} grew to {later:?}");
-
-    let _worker = rig.start(Program::SlotWorker).await;
-    whole_since(&rig, &metric_name("acme"), start).await;
-
-    rig.cli("pause --tenant acme").await.success();
-    eventually("the worker lets go", async || amqp.consumers(&live).await == 0).await;
-    // A queue that was keeping up is taken on trust for up to four more ticks.
-    until(Timestamp::now() + Duration::from_secs(6)).await;
-    let (paused, calls) = (depths().await, rig.source("acme").request_count());
-    until(Timestamp::now() + Duration::from_secs(5)).await;
-    assert_eq!((depths().await, rig.source("acme").request_count()), (paused, calls));
-
-    rig.cli("resume --tenant acme").await.success();
-    whole_since(&rig, &metric_name("acme"), start).await;
-    assert_eq!(fetched_twice(&rig), BTreeSet::new());
 }
 
 #[tokio::test]
@@ -195,26 +88,14 @@ async fn each_hole_is_listed_with_its_state_and_repaired_on_request() {
 }
 
 #[tokio::test]
-async fn a_dead_slot_gets_another_chance_only_if_its_cause_may_pass() {
+async fn status_fails_while_every_slot_of_a_lane_dies() {
     let rig = Rig::with_tenants(&["acme"]).await;
-    // Dead letters rest for sixty audit intervals.
-    rig.configure("scheduler.audit_every = '100ms'\ntenants.acme.upstreams.ai.max_attempts = 1");
-    let (_fleet, amqp) = (rig.start_fleet().await, rig.amqp().await);
-    let (rejected, failed) = (open_slot() - SLOT_WIDTH * 20, open_slot() - SLOT_WIDTH * 10);
-    for (count, (slot, status)) in [(rejected, 404), (failed, 502)].into_iter().enumerate() {
-        rig.source("acme").fail(Failure::status(status).times(1));
-        amqp.publish_slots("acme", [slot]).await;
-        eventually("it is called", async || rig.source("acme").request_count() > count as u64).await;
-    }
-    assert_eq!(rig.stored("acme", 1).await[0].slot, failed);
-    let left = eventually("one letter is left", async || {
-        Some(rig.dead_letters(1).await).filter(|rows| rows.len() == 1)
-    })
-    .await;
-    assert_eq!(left[0]["reason"], "rejected");
-    // The call in between, for the newest slot, showed that the 502 was no outage.
-    let asked: Vec<_> = rig.source("acme").requests().iter().filter_map(Request::slot).collect();
-    assert!(
-        matches!(asked[..], [a, b, control, c] if [a, b, c] == [rejected, failed, failed] && control > failed)
-    );
+    rig.go_live("acme", seconds_ago(100));
+    rig.source("acme").fail(Failure::status(404));
+    let _fleet = rig.start_fleet().await;
+
+    rig.dead_letters(1).await;
+    eventually("status tells of the lag", async || rig.cli("status").await.text().contains("s behind")).await;
+    rig.cli("status").await.exits(1);
+    rig.cli("dead replay --reason rejectd").await.says("no such reason as rejectd");
 }

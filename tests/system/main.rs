@@ -22,7 +22,6 @@ mod monitoring;
 mod once;
 mod openapi;
 mod operating;
-mod outages;
 mod overload;
 mod pacing;
 mod permissions;

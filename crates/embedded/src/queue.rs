@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -33,13 +34,17 @@ struct Line {
 
 impl Line {
     fn push(&self, messages: impl IntoIterator<Item = Message>) {
-        self.messages.lock().extend(messages);
-        self.arrived.notify_waiters();
+        for message in messages {
+            self.messages.lock().push_back(message);
+            // This wakes the consumer that has waited longest, so consumers take turns as they do on RabbitMQ.
+            self.arrived.notify_one();
+        }
     }
 
     async fn pop(&self) -> Message {
         loop {
-            let arrived = self.arrived.notified();
+            let mut arrived = pin!(self.arrived.notified());
+            arrived.as_mut().enable();
             if let Some(message) = self.messages.lock().pop_front() {
                 return message;
             }

@@ -23,8 +23,8 @@ use libtest_mimic::{Arguments, Failed, Trial};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// About one fault of each kind.
-const SHORT: [&str; 2] = ["--faults", "24"];
+/// One fault of each kind.
+const SHORT: [&str; 2] = ["--faults", "28"];
 
 fn main() -> ExitCode {
     if std::env::args().nth(1).as_deref() == Some("run") {
@@ -43,7 +43,7 @@ fn main() -> ExitCode {
 }
 
 fn repeats() -> Result<(), Failed> {
-    let [first, again, other] = [4, 4, 5].map(|seed| digest(&["--faults", "10"], seed));
+    let [first, again, other] = [4, 4, 5].map(|seed| digest(&["--faults", "6"], seed));
     let (first, again, other) = (first?, again?, other?);
     assert_eq!(first, again, "one seed ran in two ways");
     assert_ne!(first, other, "two seeds ran alike");

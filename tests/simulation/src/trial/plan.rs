@@ -64,7 +64,7 @@ impl Plan {
                     series: &["calls", "errors"],
                     room_names: &["fuji", "aso"],
                     notifications: true,
-                    ..tenant("acme", None, 20)
+                    ..tenant("acme", None, 10)
                 },
                 // Always has more to do than its rate allows.
                 Tenant { room_names: &["etna"], has_outages: true, ..tenant("globex", Some(2), 20) },
