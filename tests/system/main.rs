@@ -23,7 +23,6 @@ mod monitoring;
 mod once;
 mod openapi;
 mod operating;
-mod outages;
 mod overload;
 mod pacing;
 mod permissions;
