@@ -15,7 +15,7 @@ mod trace;
 
 use std::process::ExitCode;
 
-use paceline_slots::commands::{export, gaps};
+use paceline_slots::commands::{backfills, export, gaps};
 
 use crate::kinds::Kinds;
 
@@ -35,8 +35,10 @@ pub enum Command {
     Probe(probe::Args),
     /// Queue jobs by hand
     Publish(publish::Args),
-    /// Drop a tenant's waiting backfill
-    Cancel(steer::Args),
+    /// List the backfills, with their progress
+    Backfills(backfills::Args),
+    /// Cancel a tenant's backfills, or one of them
+    Cancel(steer::CancelArgs),
     /// List, inspect, replay and discard the jobs that failed for good
     #[command(subcommand)]
     Dead(dead::Command),
@@ -67,6 +69,7 @@ impl Command {
             Self::Check(args) => return check::run(args, kinds).await.map(verdict),
             Self::Dead(command) => return dead::run(command).await.map(verdict),
             Self::Gaps(args) => return gaps::run(args).await.map(verdict),
+            Self::Publish(args) => return publish::run(args, kinds).await.map(verdict),
             Self::Status(args) => return status::run(args).await.map(verdict),
             Self::Trace(args) => return trace::run(args).await.map(verdict),
             Self::Dev(args) => dev::run(args, kinds).await?,
@@ -74,7 +77,7 @@ impl Command {
             Self::Store(args) => store::run(args).await?,
             Self::Setup(args) => setup::run(args, kinds).await?,
             Self::Probe(args) => probe::run(args).await?,
-            Self::Publish(args) => publish::run(args, kinds).await?,
+            Self::Backfills(args) => backfills::run(args).await?,
             Self::Cancel(args) => steer::cancel(args).await?,
             Self::Pause(args) => steer::pause(args).await?,
             Self::Resume(args) => steer::resume(args).await?,

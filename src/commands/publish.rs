@@ -32,7 +32,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum What {
-    /// Queue the missing slots of a range, as backfill
+    /// Ask for the missing slots of a range, as a backfill
     Slots(slots::publish::Args),
     /// Queue room syncs
     Rooms(rooms::publish::Args),
@@ -43,7 +43,8 @@ enum What {
     },
 }
 
-pub async fn run(args: Args, kinds: &Kinds) -> anyhow::Result<()> {
+/// Returns whether all went well.
+pub async fn run(args: Args, kinds: &Kinds) -> anyhow::Result<bool> {
     // The variable is often set for the services' sake. The flag can only mean that the file's fleet is wanted.
     let is_typed = |path: &PathBuf| std::env::var_os("PACELINE_CONFIG").is_none_or(|given| given != *path);
     if !args.direct && args.config.path.as_ref().is_some_and(is_typed) {
@@ -64,16 +65,16 @@ pub async fn run(args: Args, kinds: &Kinds) -> anyhow::Result<()> {
     result
 }
 
-async fn publish(route: &Route, what: What, change: Change) -> anyhow::Result<()> {
+async fn publish(route: &Route, what: What, change: Change) -> anyhow::Result<bool> {
     match what {
         What::Slots(args) => slots::publish::run(args, route, change).await,
-        What::Rooms(args) => rooms::publish::run(args, route, change).await,
+        What::Rooms(args) => rooms::publish::run(args, route, change).await.map(|()| true),
         What::File { path } => {
             let published = file(route, read(&path)?, change.dry_run)
                 .await
                 .with_context(|| path.display().to_string())?;
             let what = format!("{}: {}", count(published.queued, "job"), cost(&published.estimate));
-            change.report(["Queued", "queue"], what, &published, route.id())
+            change.report(["Queued", "queue"], what, &published, route.id()).map(|()| true)
         }
     }
 }

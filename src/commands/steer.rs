@@ -29,6 +29,15 @@ pub struct ResumeArgs {
     lift_throttle: bool,
 }
 
+#[derive(clap::Args)]
+pub struct CancelArgs {
+    #[command(flatten)]
+    lanes: Args,
+    /// Only this backfill [default: all, and every job that waits in a backfill queue]
+    #[arg(long, value_name = "ID")]
+    backfill: Option<String>,
+}
+
 pub async fn pause(args: Args) -> anyhow::Result<()> {
     args.steer(["Paused", "pause"], false).await
 }
@@ -37,9 +46,10 @@ pub async fn resume(args: ResumeArgs) -> anyhow::Result<()> {
     args.lanes.steer(["Resumed", "resume"], args.lift_throttle).await
 }
 
-pub async fn cancel(args: Args) -> anyhow::Result<()> {
+pub async fn cancel(CancelArgs { lanes: args, backfill }: CancelArgs) -> anyhow::Result<()> {
     let api = Api::from_environment()?;
-    let cancelled: Cancelled = args.post(&api, "cancel", false).await?;
+    let cancelled: Cancelled =
+        args.post(&api, "cancel", LaneRequest { backfill, ..LaneRequest::default() }).await?;
     args.change.report(
         ["Dropped", "drop"],
         count(cancelled.dropped, "waiting backfill job"),
@@ -51,7 +61,8 @@ pub async fn cancel(args: Args) -> anyhow::Result<()> {
 impl Args {
     async fn steer(&self, verb: [&str; 2], lift_throttle: bool) -> anyhow::Result<()> {
         let api = Api::from_environment()?;
-        let steered: Steered = self.post(&api, verb[1], lift_throttle).await?;
+        let steered: Steered =
+            self.post(&api, verb[1], LaneRequest { lift_throttle, ..LaneRequest::default() }).await?;
         let lanes: Vec<_> = steered.lanes.iter().map(Lane::to_string).collect();
         self.change.report(verb, format_args!("{}: {}", self.tenant, lanes.join(", ")), &steered, &api.id)
     }
@@ -60,9 +71,9 @@ impl Args {
         &self,
         api: &Api,
         action: &str,
-        lift_throttle: bool,
+        request: LaneRequest,
     ) -> anyhow::Result<T> {
-        let request = LaneRequest { lane: self.lane.clone(), lift_throttle, dry_run: self.change.dry_run };
+        let request = LaneRequest { lane: self.lane.clone(), dry_run: self.change.dry_run, ..request };
         api.post(&["tenants", self.tenant.as_str(), action], &request).await
     }
 }

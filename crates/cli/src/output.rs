@@ -29,6 +29,13 @@ pub fn prompt(text: impl Display) {
     let _ = std::io::stderr().write_all(text.to_string().as_bytes());
 }
 
+/// Asks a question on the terminal, and returns whether the answer was yes.
+pub fn confirm(question: impl Display) -> std::io::Result<bool> {
+    prompt(format_args!("{question} [y/N] "));
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// The flag of a command that lists things.
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Listing {
@@ -108,9 +115,17 @@ pub fn cost(estimate: &Estimate) -> String {
     let calls = count(estimate.calls, "call");
     match estimate.longest() {
         _ if estimate.calls == 0 => calls,
+        _ if !estimate.exhausted.is_empty() => {
+            format!("{calls}, which may never be made: live slots take all of the rate")
+        }
         Some(seconds) => format!(
-            "{calls}, about {} at the configured rate",
-            HumanDuration(Duration::from_secs(seconds.ceil() as u64))
+            "{calls}, about {} at the configured rate{}",
+            HumanDuration(Duration::from_secs(seconds.ceil() as u64)),
+            if estimate.seconds_ahead.values().any(|ahead| *ahead > 0.0) {
+                ", with the work ahead"
+            } else {
+                ""
+            }
         ),
         None => format!("{calls}, with no rate configured"),
     }

@@ -5,7 +5,6 @@ use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -20,7 +19,6 @@ use tokio::sync::{Notify, Semaphore, broadcast, mpsc};
 
 pub struct InProcessBroker {
     queues: Mutex<HashMap<Queue, Arc<Line>>>,
-    delayed: Arc<AtomicU64>,
     hints: broadcast::Sender<Hint>,
 }
 
@@ -55,7 +53,7 @@ impl Line {
 
 impl Default for InProcessBroker {
     fn default() -> Self {
-        Self { queues: Mutex::default(), delayed: Arc::default(), hints: broadcast::Sender::new(1024) }
+        Self { queues: Mutex::default(), hints: broadcast::Sender::new(1024) }
     }
 }
 
@@ -83,15 +81,13 @@ impl Broker for InProcessBroker {
         message: &Message,
         delay: Duration,
     ) -> Result<(), BrokerError> {
-        let (line, message, delayed) = (self.line(queue), message.clone(), self.delayed.clone());
-        delayed.fetch_add(1, Ordering::Relaxed);
+        let (line, message) = (self.line(queue), message.clone());
         #[expect(
             clippy::disallowed_methods,
             reason = "the delay is the broker's, and outlives the publisher"
         )]
         tokio::spawn(async move {
             tokio::time::sleep(delay_for(delay)).await;
-            delayed.fetch_sub(1, Ordering::Relaxed);
             line.push([message]);
         });
         Ok(())

@@ -59,7 +59,7 @@ pub async fn publish(
         kind.check_subjects(&fleet.store, &file.config, &file.subjects).await?;
     }
 
-    let headers = request::headers(&fleet.env, file.jobs.values().map(Vec::len).sum() as u64);
+    let headers = request::headers(&fleet.env, file.jobs.values().map(Vec::len).sum::<usize>() as u64);
     let mut estimate = Estimate::default();
     for (queue, jobs) in &file.jobs {
         estimate.add(&file.config, queue, jobs.len() as u64, fleet.env.now());

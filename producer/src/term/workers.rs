@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 use paceline_messages::Queue;
-use paceline_store::processes::{Process, QueueLoad};
+use paceline_store::processes::{OpenCircuit, Process, QueueLoad};
 
 #[derive(Debug, Default)]
 pub struct Workers {
-    /// For each queue, the subjects whose circuits are open and since when. `None` stands for all of them.
-    circuits: HashMap<Queue, BTreeMap<Option<String>, Timestamp>>,
+    /// For each queue, the open circuit of each subject that has been so for longest. `None` stands for all subjects.
+    circuits: HashMap<Queue, BTreeMap<Option<String>, OpenCircuit>>,
     pub(crate) loads: Vec<QueueLoad>,
     unfinished: HashSet<String>,
     /// Whether every process is known to be of this format or a later one. That is not known before the first reading.
@@ -21,8 +21,10 @@ impl Workers {
         let mut workers = Self { are_current: !processes.iter().any(Process::is_older), ..Self::default() };
         for Process { report, .. } in processes {
             for circuit in report.circuits {
-                let since = workers.circuits.entry(circuit.queue).or_default().entry(circuit.subject);
-                since.and_modify(|since| *since = circuit.since.min(*since)).or_insert(circuit.since);
+                let of_queue = workers.circuits.entry(circuit.queue.clone()).or_default();
+                if of_queue.get(&circuit.subject).is_none_or(|known| circuit.since < known.since) {
+                    of_queue.insert(circuit.subject.clone(), circuit);
+                }
             }
             workers.loads.extend(report.loads);
             workers.unfinished.extend(report.unfinished);
@@ -32,7 +34,11 @@ impl Workers {
 
     pub fn failing_since(&self, queue: &Queue, subject: &str) -> Option<Timestamp> {
         let circuits = self.circuits.get(queue)?;
-        [None, Some(subject.into())].iter().filter_map(|subject| circuits.get(subject)).min().copied()
+        [None, Some(subject.into())].iter().filter_map(|subject| Some(circuits.get(subject)?.since)).min()
+    }
+
+    pub(crate) fn circuits_of(&self, queue: &Queue) -> impl Iterator<Item = &OpenCircuit> + use<'_> {
+        self.circuits.get(queue).into_iter().flat_map(BTreeMap::values)
     }
 
     pub(crate) fn is_all_failing(&self, queue: &Queue) -> bool {

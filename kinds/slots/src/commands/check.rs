@@ -29,12 +29,27 @@ pub async fn widths(store: &Store, config: &Config, report: &mut Report) {
 
 pub async fn tenant(tenant: &Tenant, report: &mut Report) {
     let env = report.env.clone();
+    tenant.series().values().for_each(|series| history(series, report));
     for name in tenant.upstreams().keys() {
         match Source::new(report.http.clone(), tenant, name) {
             Ok(source) => env.begin(mint_id(&env), upstream(&source, tenant, name, report)).await,
             Err(error) => report.unresolved(&error),
         }
     }
+}
+
+/// A `start` reaches back only as far as `catch_up` does.
+fn history(series: &Series, report: &Report) {
+    let now = report.env.now();
+    let Some(start) = series.start.filter(|start| *start < now - series.catch_up) else { return };
+    let (Series { tenant, name, .. }, to) = (series, series.due_until(now));
+    report.warn(
+        format!("{tenant}/{name}"),
+        format_args!(
+            "its start is further back than catch_up, so the older slots are not fetched unasked. To fetch any that \
+             are missing: paceline publish slots --tenant {tenant} --series {name} --from {start:.0} --to {to}"
+        ),
+    );
 }
 
 /// Fetches the newest slot that is due of each series, and stores nothing.

@@ -3,7 +3,7 @@
 use paceline_cli::{
     Route,
     client::Api,
-    output::{self, Change, Listing, cost, count},
+    output::{self, Change, Listing, cost},
 };
 use paceline_messages::{SeriesName, TenantId};
 
@@ -29,6 +29,9 @@ pub struct Args {
     /// With --repair, tell what would be queued, and do nothing
     #[arg(long, requires = "repair")]
     dry_run: bool,
+    /// With --repair, do not ask first, however many calls it takes
+    #[arg(long, short, requires = "repair")]
+    yes: bool,
     #[command(flatten)]
     listing: Listing,
 }
@@ -53,19 +56,23 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
         repairs.extend(to_repair(target, &found[first..]));
     }
     bar.finish_and_clear();
-    args.listing.print(&found, "No holes.", ["SERIES", "FROM", "TO", "SLOTS", "STATE"], |gap| {
+    args.listing.print(&found, "No holes.", ["SERIES", "FROM", "TO", "SLOTS", "STATE", "REASON"], |gap| {
         [
             gap.series.to_string(),
             gap.from.to_string(),
             gap.to.to_string(),
             gap.slots.to_string(),
             output::word(&gap.state),
+            gap.reason.clone().unwrap_or_default(),
         ]
     })?;
     if args.repair {
         let route = Route::Api(api);
+        if !args.dry_run && !args.yes {
+            publish::confirm(&route, &repairs, false).await?;
+        }
         let total = publish::queue(&route, &repairs, false, args.dry_run).await?;
-        let what = format!("{}: {}", count(total.queued, "slot"), cost(&total.estimate));
+        let what = format!("{}: {}", total.slots(), cost(&total.queued.estimate));
         let summary =
             Change { dry_run: args.dry_run, json: false }.summary(["Queued", "queue"], what, route.id());
         // The JSON array must be all that standard output holds.

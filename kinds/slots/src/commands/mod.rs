@@ -1,5 +1,6 @@
 //! The commands about series, one to a file.
 
+pub mod backfills;
 pub(crate) mod check;
 pub mod export;
 pub mod gaps;

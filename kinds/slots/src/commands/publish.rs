@@ -1,5 +1,7 @@
 //! `paceline publish slots`
 
+use std::io::IsTerminal;
+
 use anyhow::Context;
 use jiff::Timestamp;
 use paceline_cli::{
@@ -8,9 +10,13 @@ use paceline_cli::{
 };
 use paceline_messages::{SeriesName, TenantId};
 use paceline_producer::catalog;
+use serde::Serialize;
 use serde_json::json;
 
-use super::targets::{Range, Target};
+use super::{
+    backfills,
+    targets::{Range, Target},
+};
 use crate::{
     config::find_series,
     queries::{
@@ -18,6 +24,9 @@ use crate::{
         direct,
     },
 };
+
+/// A request for more calls than this asks first, on a terminal.
+const ASK_ABOVE: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,56 +44,108 @@ pub struct Args {
     /// Fetch stored slots again too, and replace their values
     #[arg(long)]
     overwrite: bool,
+    /// Follow the backfill to its end, and exit with 1 unless every slot was stored
+    #[arg(long)]
+    wait: bool,
+    /// Do not ask first, however many calls it takes
+    #[arg(long, short)]
+    yes: bool,
 }
 
-pub async fn run(args: Args, route: &Route, change: Change) -> anyhow::Result<()> {
+/// What asking for some targets came to.
+#[derive(Default, Serialize)]
+pub(super) struct Total {
+    #[serde(flatten)]
+    pub queued: Queued,
+    backfills: Vec<String>,
+    #[serde(skip)]
+    tenants: Vec<TenantId>,
+}
+
+impl Total {
+    /// `120 slots`, or `up to 120 slots`.
+    pub fn slots(&self) -> String {
+        format!("{}{}", if self.queued.exact { "" } else { "up to " }, count(self.queued.queued, "slot"))
+    }
+}
+
+/// Returns whether all went well.
+pub async fn run(args: Args, route: &Route, change: Change) -> anyhow::Result<bool> {
+    if args.wait && matches!(route, Route::Direct { .. }) {
+        return Err(Usage(
+            "--wait needs the API; --direct publishes jobs, and stores no backfill to follow".into(),
+        )
+        .into());
+    }
     let targets = args.range.targets(
         &route.tenants().await?,
         args.tenant.as_ref(),
         args.series.as_ref(),
         route.env().now(),
     )?;
-    let total = queue(route, &targets, args.overwrite, change.dry_run).await?;
-    if total.in_future > 0 {
-        output::remark(format_args!(
-            "Left to the scheduler: {} in the future.",
-            count(total.in_future, "slot")
-        ));
+    if !change.dry_run && !args.yes {
+        confirm(route, &targets, args.overwrite).await?;
     }
-    let what = format!(
-        "{} ({} already stored): {}",
-        count(total.queued, "slot"),
-        total.already_stored,
-        cost(&total.estimate)
-    );
-    change.report(["Queued", "queue"], what, &total, route.id())
+    let total = queue(route, &targets, args.overwrite, change.dry_run).await?;
+    let Queued { in_future, already_stored, estimate, .. } = &total.queued;
+    if *in_future > 0 {
+        output::remark(format_args!("Left to the scheduler: {} in the future.", count(*in_future, "slot")));
+    }
+    let what = format!("{} ({already_stored} already stored): {}", total.slots(), cost(estimate));
+    change.report(["Queued", "queue"], what, &total, route.id())?;
+    match (route, &total.backfills[..]) {
+        (_, []) | (Route::Direct { .. }, _) => {}
+        (Route::Api(api), _) if args.wait => {
+            return backfills::wait(api, total.tenants.into_iter().zip(total.backfills).collect()).await;
+        }
+        (_, [id]) => {
+            output::remark(format_args!("`paceline backfills` shows the progress of backfill {id}."))
+        }
+        _ => output::remark("`paceline backfills` shows their progress."),
+    }
+    Ok(true)
 }
 
-/// Queues the targets a page at a time.
+/// Asks whoever is at the terminal before a very large request, which may come from a mistyped date.
+pub(super) async fn confirm(route: &Route, targets: &[Target], overwrite: bool) -> anyhow::Result<()> {
+    let slots = |target: &Target| target.slots_from(target.from);
+    if !std::io::stdin().is_terminal() || targets.iter().map(slots).sum::<u64>() <= ASK_ABOVE {
+        return Ok(());
+    }
+    let Total { queued: Queued { estimate, .. }, .. } = queue(route, targets, overwrite, true).await?;
+    if estimate.calls > ASK_ABOVE && !output::confirm(format_args!("This takes {}. Go on?", cost(&estimate)))?
+    {
+        anyhow::bail!("nothing was queued");
+    }
+    Ok(())
+}
+
+/// The API takes a range whole. `--direct`, and the API of an older release, take it a page at a time.
 pub(super) async fn queue(
     route: &Route,
     targets: &[Target],
     overwrite: bool,
     dry_run: bool,
-) -> anyhow::Result<Queued> {
+) -> anyhow::Result<Total> {
     let bar =
         output::progress(Some(targets.iter().map(|target| target.slots_from(target.from)).sum()), "slots");
-    let mut total = Queued::default();
+    let mut total = Total::default();
     for target in targets {
         let mut next = Some(target.from);
         while let Some(from) = next {
             let page = queue_page(route, target, from, overwrite, dry_run).await;
             let page = page.with_context(|| {
-                format!(
-                    "stopped at {from} in {}/{}, with {} queued",
-                    target.tenant, target.series, total.queued
-                )
+                let queued = total.queued.queued;
+                format!("stopped at {from} in {}/{}, with {queued} queued", target.tenant, target.series)
             })?;
             bar.inc(page.queued + page.already_stored + page.in_future);
             next = page.next;
-            total.merge(page);
+            total.tenants.extend(page.backfill.iter().map(|_| target.tenant.clone()));
+            total.backfills.extend(page.backfill.clone());
+            total.queued.merge(page);
         }
     }
+    total.queued.backfill = total.backfills.first().filter(|_| total.backfills.len() == 1).cloned();
     bar.finish_and_clear();
     Ok(total)
 }

@@ -7,6 +7,7 @@ use paceline_config::Tenant;
 use paceline_messages::{CorrelationId, SeriesName};
 use paceline_producer::{Cancel, CancelledBackfill, Result};
 use paceline_service::Fleet;
+use paceline_store::leases;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -48,7 +49,7 @@ pub struct Progress {
     pub asked_at: Timestamp,
     /// For a running one on a lane with a `rate`: the time that it needs beside live slots and the tenant's others.
     pub seconds_left: Option<f64>,
-    /// What keeps a running one from going on, if that is something in the config.
+    /// What keeps a running one from going on, if that is the config or the lack of a scheduler.
     pub problem: Option<String>,
 }
 
@@ -67,6 +68,9 @@ pub async fn list(fleet: &Fleet, tenant: &Tenant) -> Result<Backfills> {
     let mut all = fleet.store.records().running_backfills(&tenant.id, None).await?;
     all.sort_by_key(|backfill| std::cmp::Reverse(backfill.asked_at));
     let mut progress = running(fleet, tenant, &all);
+    if !progress.is_empty() && !fleet.store.is_leased(leases::scheduler()).await? {
+        progress.iter_mut().for_each(|backfill| backfill.problem = Some("no scheduler is active".into()));
+    }
     let mut seen: HashSet<_> = all.into_iter().map(|backfill| backfill.id).collect();
     let ended = fleet.store.records().ended_backfills(&tenant.id).await?;
     progress.extend(ended.iter().filter(|backfill| seen.insert(backfill.id.clone())).map(describe));

@@ -29,6 +29,9 @@ impl Letters {
         let has_any = match known {
             Some((_, has_any)) => has_any,
             None => {
+                // So that the jobs which come meanwhile do not all ask too.
+                self.0.lock().entry(series.name.clone()).or_insert((Instant::now(), false)).0 =
+                    Instant::now();
                 let has_any = store.has_dead_slots(&series.tenant, &series.name).await?;
                 self.0.lock().insert(series.name.clone(), (Instant::now(), has_any));
                 has_any

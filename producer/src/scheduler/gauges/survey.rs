@@ -36,14 +36,8 @@ pub async fn fleet(fleet: &Fleet) -> Result<Vec<Sample>> {
 }
 
 pub async fn tenant(term: &Term, kinds: &Kinds, tenant: &Tenant) -> Result<Vec<Sample>> {
-    let circuits: Vec<_> = term
-        .circuits
-        .lock()
-        .iter()
-        .filter(|circuit| circuit.queue.tenant() == Some(&tenant.id))
-        .cloned()
-        .collect();
-    let circuits: Vec<_> = circuits.iter().collect();
+    let workers = term.workers();
+    let circuits: Vec<_> = tenant.queues().flat_map(|queue| workers.circuits_of(&queue)).collect();
     let mut samples = Vec::new();
     for (lane, budget) in &tenant.lanes {
         let (lane, health) =

@@ -173,10 +173,6 @@ impl Broker for Connection {
         self.reach().await?.depth(queue).await
     }
 
-    async fn delayed(&self) -> Result<u64, BrokerError> {
-        self.reach().await?.delayed().await
-    }
-
     async fn purge(&self, queue: &Queue) -> Result<u64, BrokerError> {
         self.reach().await?.purge(queue).await
     }
