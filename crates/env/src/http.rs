@@ -1,8 +1,8 @@
 //! The seam through which every call to an upstream goes.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
-use paceline_http::CallError;
+use paceline_http::{CallError, Certificates};
 use reqwest::{IntoUrl, Method, RequestBuilder, Response};
 
 use crate::{Env, Transport};
@@ -11,7 +11,14 @@ use crate::{Env, Transport};
 #[derive(Clone)]
 pub struct Http {
     pub env: Env,
-    pub(crate) transport: Arc<dyn Transport>,
+    transport: Arc<dyn Transport>,
+}
+
+impl Env {
+    /// A client that trusts `extra` beside the system's certificates. Each has its own connections, so share it.
+    pub fn http(&self, extra: &Certificates) -> anyhow::Result<Http> {
+        Ok(Http { env: self.clone(), transport: self.0.host.http(extra)? })
+    }
 }
 
 impl Http {
@@ -30,5 +37,11 @@ impl Http {
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, CallError> {
         self.transport.send(request.build()?).await
+    }
+}
+
+impl fmt::Debug for Http {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Http").finish_non_exhaustive()
     }
 }

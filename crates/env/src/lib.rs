@@ -16,13 +16,13 @@ use std::{fmt, future::poll_fn, sync::Arc, task::Poll, time::SystemTime};
 use jiff::Timestamp;
 use paceline_broker::SharedBroker;
 use paceline_config::{self as config, ConfigError};
-use paceline_http::Certificates;
+
 use paceline_messages::{
     CorrelationId, Headers,
     correlation::{self, Traceparent},
 };
 use paceline_telemetry::context;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use uuid::Uuid;
 
 use self::{clock::Clock, machine::Machine};
@@ -60,6 +60,11 @@ impl Env {
         SystemTime::UNIX_EPOCH + self.now().as_duration().unsigned_abs()
     }
 
+    /// The host's time as it is, for what stands in for another party and so has no store to correct it.
+    pub fn uncorrected_now(&self) -> Timestamp {
+        self.0.host.now()
+    }
+
     /// Takes in the `Date` of the store's reply to a request that was sent at `sent`.
     pub fn correct_clock(&self, sent: Timestamp, date: Timestamp) {
         self.0.clock.correct(sent, date, self.now());
@@ -79,19 +84,28 @@ impl Env {
         uuid::Builder::from_random_bytes(self.random().to_le_bytes()).into_uuid()
     }
 
-    /// A client that trusts `extra` beside the system's certificates. Each has its own connections, so share it.
-    pub fn http(&self, extra: &Certificates) -> anyhow::Result<Http> {
-        Ok(Http { env: self.clone(), transport: self.0.host.http(extra)? })
-    }
-
     /// Starts connecting to the broker. `name` shows in its management page.
     pub fn broker(&self, config: &config::Broker, name: &str) -> Result<SharedBroker, ConfigError> {
         self.0.host.broker(config, name)
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this is the one way to spawn")]
+    #[expect(clippy::disallowed_methods, reason = "the task is bound to the process")]
     pub fn spawn<F: Future<Output: Send> + Send + 'static>(&self, task: F) -> JoinHandle<F::Output> {
         tokio::spawn(self.bind(task))
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "the task is bound to the process")]
+    pub fn spawn_in<F: Future<Output: Send> + Send + 'static>(&self, set: &mut JoinSet<F::Output>, task: F) {
+        set.spawn(self.bind(task));
+    }
+
+    /// Runs work that would hold up other tasks, on another thread if the host has any.
+    #[expect(clippy::disallowed_methods, reason = "the host allows it")]
+    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        if !self.0.host.has_threads() {
+            return work();
+        }
+        tokio::task::spawn_blocking(work).await.expect("the work panicked")
     }
 
     /// Makes `task` part of this process, so that it stops while a simulated one is frozen and goes when it crashes.

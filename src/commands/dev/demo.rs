@@ -5,10 +5,7 @@ use std::{path::Path, time::Duration};
 use paceline_config::{self as config, Config, Watched};
 use paceline_embedded::demo;
 use paceline_env::Env;
-use paceline_rooms::{
-    links::{self, LinkRequest},
-    records::links::Visitor,
-};
+use paceline_rooms::links::{self, LinkRequest, Visitor};
 use paceline_service::Fleet;
 use paceline_simulator::{Simulator, graph::Visit, metrics::Quota};
 use tokio_util::sync::CancellationToken;
@@ -34,7 +31,7 @@ impl Demo {
         backends: &CancellationToken,
     ) -> anyhow::Result<(Config, Self)> {
         let (listener, url) = loopback().await?;
-        let simulator = Simulator::new();
+        let simulator = Simulator::new(env);
         simulator.metrics().source("globex").set_quota(Quota::per_second(25));
         let office = simulator.graph().seed_office(OFFICE, env.now())?;
         env.spawn(simulator.serve(listener, backends.clone()));

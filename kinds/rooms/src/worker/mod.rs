@@ -10,8 +10,10 @@
 //! All of them reach Graph through a `mailbox`, which does the pacing.
 
 mod delta;
+mod directory;
 mod discover;
-mod failure;
+mod error;
+mod limits;
 mod link;
 mod mailbox;
 mod paging;
@@ -28,7 +30,7 @@ use paceline_messages::{Job, Lane, Reason};
 use paceline_service::{Fleet, Service};
 use paceline_workers::{Context, Handler, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 
-use self::mailbox::Limits;
+use self::{directory::Directory, limits::Limits};
 use crate::{
     config::{self, TenantRooms},
     graph::Client,
@@ -53,7 +55,7 @@ fn lane(
     config: &Watched,
     tenant: &Tenant,
     graph: &config::Graph,
-) -> Result<LaneSpec<Office>, ConfigError> {
+) -> Result<LaneSpec<Directory>, ConfigError> {
     graph.check_credential()?;
     let settings = Arc::new(graph.clone());
     // A client keeps one HTTP/2 connection to Graph, on which one tenant's backlog would hold up the others.
@@ -67,7 +69,7 @@ fn lane(
         // A round of many pages may be slow, and each of its calls has a timeout of its own.
         deadline: LONGEST_DEADLINE,
         subjects: if graph.rooms.are_discovered() { DISCOVERED_ROOMS } else { graph.rooms.listed().count() },
-        handler: Office {
+        handler: Directory {
             client: Client::new(client, settings.clone()),
             limits: Limits::new(graph),
             settings,
@@ -76,21 +78,7 @@ fn lane(
     })
 }
 
-/// One tenant's Microsoft 365.
-struct Office {
-    settings: Arc<config::Graph>,
-    client: Client,
-    limits: Limits,
-    config: Watched,
-}
-
-impl PartialEq for Office {
-    fn eq(&self, other: &Self) -> bool {
-        self.settings == other.settings
-    }
-}
-
-impl Handler for Office {
+impl Handler for Directory {
     type Job = Job;
 
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
