@@ -8,16 +8,14 @@ use http::{
 };
 use paceline_config::Secret;
 use paceline_env::Http;
-use paceline_http::{CallError, ReadError, Refusal, read_capped};
 use paceline_messages::{CorrelationId, Lane, Reason, TenantId};
-use paceline_telemetry::{context::correlated, upstream};
-use paceline_text as text;
+use paceline_telemetry::context::correlated;
+use paceline_upstream::{self as upstream, UpstreamError};
 use paceline_workers::Outcome;
 
 use super::failure::Failure;
 
 const LARGEST_REPLY: usize = 16 << 20;
-const LARGEST_ERROR_PAGE: usize = 64 << 10;
 
 /// The fleet, as one job sees it.
 pub struct Context<'a> {
@@ -59,42 +57,33 @@ impl Context<'_> {
         let (request, body) = request.into_parts();
         let call = correlated(self.http.request(request.method.clone(), request.uri.to_string()));
         let call = call.headers(request.headers.clone()).body(body).timeout(self.timeout);
-        let mut response = self.http.send(call).await.map_err(no_reply)?;
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        if status.is_success() {
-            let body = read_capped(response, LARGEST_REPLY).await.map_err(|error| match error {
-                ReadError::Broken(error) => no_reply(error),
-                ReadError::TooLarge(_) => Failure::new(Outcome::retry(Reason::UnreadableReply, error)),
-            })?;
-            let mut reply = Response::new(body);
-            (*reply.status_mut(), *reply.headers_mut()) = (status, headers);
-            return Ok(reply);
+        let redact = |text: &str| self.redact(text, &request);
+        let reply = upstream::receive_up_to(LARGEST_REPLY, self.http, call, &redact).await;
+        let reply = reply.map_err(|error| Failure::new(self.outcome(error)))?;
+        // What a 202 or a 206 means is the kind's to say.
+        if !reply.status.is_success() {
+            let refused = |error| Failure { outcome: self.outcome(error), status: Some(reply.status) };
+            reply.finished(&redact).map_err(refused)?;
         }
-        let detail = async {
-            let page = read_capped(response, LARGEST_ERROR_PAGE).await.unwrap_or_default();
-            format!("the upstream answered {status}: {}", self.quote(&page, &request))
-        };
-        let outcome = match Refusal::classify(status, &headers, self.http.env.system_time()) {
-            Refusal::Throttled(wait) => self.engine.throttled(wait),
-            Refusal::Denied => Outcome::wait(Reason::Denied, detail.await, Duration::from_secs(2)),
-            Refusal::Transient => Outcome::retry(Reason::UpstreamError, detail.await),
-            Refusal::Permanent => Outcome::dead(Reason::Rejected, detail.await),
-        };
-        Err(Failure { outcome, status: Some(status) })
+        let mut response = Response::new(reply.body);
+        (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
+        Ok(response)
+    }
+
+    fn outcome(&self, error: UpstreamError) -> Outcome {
+        match error {
+            UpstreamError::Throttled(wait) => self.engine.throttled(wait),
+            UpstreamError::Denied(detail) => Outcome::wait(Reason::Denied, detail, Duration::from_secs(2)),
+            UpstreamError::Transient(reason, detail) => Outcome::retry(reason, detail),
+            UpstreamError::Rejected(detail) => Outcome::dead(Reason::Rejected, detail),
+        }
     }
 
     /// An error page may echo the request, whose headers and query are where keys go.
-    fn quote(&self, page: &[u8], request: &http::request::Parts) -> String {
+    fn redact(&self, text: &str, request: &http::request::Parts) -> String {
         let headers = request.headers.iter().filter(|(name, _)| ![ACCEPT, CONTENT_TYPE].contains(name));
         let sent = headers.filter_map(|(_, value)| value.to_str().ok()).chain(request.uri.query());
         let secrets = self.secrets.iter().cloned().chain(sent.map(Secret::new));
-        let page =
-            secrets.fold(String::from_utf8_lossy(page).into_owned(), |page, secret| secret.redact(&page));
-        if page.is_empty() { "(no body)".into() } else { text::excerpt(&page, 200) }
+        secrets.fold(text.to_owned(), |text, secret| secret.redact(&text))
     }
-}
-
-fn no_reply(error: CallError) -> Failure {
-    let reason = if matches!(error, CallError::Timeout(_)) { Reason::Timeout } else { Reason::UpstreamError };
-    Failure::new(Outcome::retry(reason, error))
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use http::StatusCode;
 use paceline_messages::Reason;
 use paceline_text as text;
-use paceline_workers::{Cause, Outcome};
+use paceline_workers::{JobError, Outcome};
 
 /// Why a job did not succeed, which decides what becomes of it.
 ///
@@ -53,8 +53,8 @@ impl Failure {
 }
 
 /// It is cut short only after its secrets are struck out, or half of one could be left at its end.
-fn own_cause(detail: impl Display) -> Cause {
-    Cause { reason: Reason::HandlerError, detail: detail.to_string() }
+fn own_cause(detail: impl Display) -> JobError {
+    JobError { reason: Reason::HandlerError, detail: detail.to_string() }
 }
 
 impl<E: std::error::Error> From<E> for Failure {

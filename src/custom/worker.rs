@@ -14,7 +14,7 @@ use paceline_messages::{
     codec::{self, DecodeError},
 };
 use paceline_service::{Fleet, Service};
-use paceline_workers::{self as workers, Cause, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
+use paceline_workers::{self as workers, JobError, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 use serde::Deserialize;
 
 use super::{context::Context, kind::Kind};
@@ -108,7 +108,7 @@ impl<K: Kind> workers::Handler for Handler<K> {
         };
         if let Outcome::Wait(cause, _) | Outcome::Retry(cause) | Outcome::Dead(cause) = &mut failure.outcome {
             let detail = secrets.iter().fold(cause.detail.clone(), |text, secret| secret.redact(&text));
-            *cause = Cause::new(cause.reason, detail);
+            *cause = JobError::new(cause.reason, detail);
         }
         failure.outcome
     }

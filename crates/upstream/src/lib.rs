@@ -8,5 +8,5 @@ mod reply;
 mod token_cache;
 
 pub use observe::observe;
-pub use reply::{Redact, Reply, UpstreamError, receive};
+pub use reply::{Redact, Reply, UpstreamError, receive, receive_up_to};
 pub use token_cache::{Token, TokenCache};

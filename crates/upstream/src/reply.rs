@@ -39,7 +39,7 @@ impl UpstreamError {
 
 pub struct Reply {
     pub status: StatusCode,
-    headers: HeaderMap,
+    pub headers: HeaderMap,
     received: SystemTime,
     /// Decoded, and empty if a refusal's could not be read.
     pub body: Vec<u8>,
@@ -47,6 +47,16 @@ pub struct Reply {
 
 /// Sends a request. It fails only if there is no reply to judge.
 pub async fn receive(
+    client: &Http,
+    request: RequestBuilder,
+    redact: Redact<'_>,
+) -> Result<Reply, UpstreamError> {
+    receive_up_to(LARGEST_REPLY, client, request, redact).await
+}
+
+/// The same with another limit on the bytes of a successful reply.
+pub async fn receive_up_to(
+    limit: usize,
     client: &Http,
     request: RequestBuilder,
     redact: Redact<'_>,
@@ -60,7 +70,7 @@ pub async fn receive(
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
     let mut reply = Reply { status, headers, received: client.env.system_time(), body: Vec::new() };
     if status.is_success() {
-        reply.body = http::read_capped(response, LARGEST_REPLY).await.map_err(|error| {
+        reply.body = http::read_capped(response, limit).await.map_err(|error| {
             reply.throttled_or(match error {
                 ReadError::Broken(error) => broken(error),
                 ReadError::TooLarge(_) => {
