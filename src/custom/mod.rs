@@ -50,7 +50,7 @@ impl Custom {
         }
         let body = rmp_serde::to_vec_named(job).map_err(Error::invalid)?;
         self.0.get(lane.kind()).map(|kind| kind.check_job(&body)).transpose().map_err(Error::invalid)?;
-        Ok(Routed { queue: lane.queue(&tenant.id, Priority::Live), body, series: None })
+        Ok(Routed { queue: lane.queue(&tenant.id, Priority::Live), body, subject: None })
     }
 }
 
