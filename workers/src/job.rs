@@ -53,9 +53,13 @@ pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delive
 }
 
 /// Runs a handler so that neither a panic nor a hang can keep its delivery from being settled.
-pub fn contain(deadline: Duration, handler: impl Future<Output = Outcome>) -> impl Future<Output = Outcome> {
-    // A handler's future is large. Unboxed, each layer around it would hold and move a copy.
-    let handler = AssertUnwindSafe(Box::pin(handler)).catch_unwind();
+pub fn contain<'a>(
+    deadline: Duration,
+    handler: impl Future<Output = Outcome> + Send + 'a,
+) -> impl Future<Output = Outcome> + 'a {
+    // A handler's future is large. Unboxed, each layer around it would hold and move a copy. Its type is
+    // erased too, or a deeply nested one would take the engine's past the compiler's recursion limit.
+    let handler = AssertUnwindSafe(handler.boxed()).catch_unwind();
     tokio::time::timeout(deadline, handler).map(move |ended| match ended {
         Ok(outcome) => outcome.unwrap_or_else(panicked),
         Err(_) => {
