@@ -10,7 +10,7 @@ use paceline_service::Fleet;
 use paceline_simulator::{Simulator, graph::Visit, metrics::Quota};
 use tokio_util::sync::CancellationToken;
 
-use super::{loopback, remembered};
+use super::local::{loopback, remembered};
 
 /// A new demo starts with this much history to fetch, so that there is something to look at.
 const HISTORY: Duration = Duration::from_mins(10);

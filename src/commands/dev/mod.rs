@@ -1,10 +1,10 @@
 //! `paceline dev`: every service in one process, on the embedded store and queue unless the config names others.
 
 mod demo;
+mod local;
 
 use std::{
     fs::File,
-    io::Write,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
@@ -13,11 +13,7 @@ use std::{
 use anyhow::Context;
 use futures::future::try_join_all;
 use paceline_broker::SharedBroker;
-use paceline_cli::{
-    ConfigFlag,
-    local_dev::{self, LocalDev},
-    output::say,
-};
+use paceline_cli::{ConfigFlag, local_dev::LocalDev, output::say};
 use paceline_config::{self as config, Config, Role, Source, Template, Token, Watched};
 use paceline_embedded::{InProcessBroker, store::EmbeddedStore};
 use paceline_env::Env;
@@ -28,10 +24,13 @@ use paceline_slots::config::all_series;
 use paceline_store::Store;
 use paceline_telemetry::{Health, LogFormat, Traces};
 use paceline_workers::Pool;
-use tokio::net::TcpListener;
+
 use tokio_util::sync::CancellationToken;
 
-use self::demo::Demo;
+use self::{
+    demo::Demo,
+    local::{loopback, remembered},
+};
 use crate::kinds::Kinds;
 
 #[derive(clap::Args)]
@@ -137,12 +136,6 @@ async fn assemble(
     Ok(Fleet::new(config, store, broker))
 }
 
-async fn loopback() -> anyhow::Result<(TcpListener, String)> {
-    let listener = service::bind((Ipv4Addr::LOCALHOST, 0).into()).await?;
-    let url = format!("http://{}", listener.local_addr()?);
-    Ok((listener, url))
-}
-
 /// Two fleets on one store would each run jobs from a queue that the other cannot see.
 fn lock(data: &Path) -> anyhow::Result<File> {
     let path = data.join("lock");
@@ -152,21 +145,6 @@ fn lock(data: &Path) -> anyhow::Result<File> {
         format!("is another `paceline dev` using {}? Pick a folder with --data", data.display())
     })?;
     Ok(file)
-}
-
-/// A value that is made on the first run, and kept in the data folder for the later ones.
-fn remembered(data: &Path, name: &str, make: impl FnOnce() -> String) -> anyhow::Result<String> {
-    let path = data.join(name);
-    if let Some(value) = std::fs::read_to_string(&path).ok().filter(|value| !value.trim().is_empty()) {
-        return Ok(value.trim().to_owned());
-    }
-    let value = make();
-    let write = || {
-        std::fs::create_dir_all(data)
-            .and_then(|()| local_dev::create_private(&path)?.write_all(value.as_bytes()))
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(value)
 }
 
 fn welcome(local: &LocalDev, operator: &Operator, config: &Config, simulator: Option<&str>, data: &Path) {

@@ -1,7 +1,9 @@
 //! The simulator must stay as awkward as Graph, or the tests that lean on it prove less than they say.
 #![expect(clippy::disallowed_methods, reason = "these tests use real sockets")]
 
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use paceline_env::Env;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 

@@ -1,13 +1,13 @@
 //! `$batch`: up to 20 calls that succeed or fail one by one inside a 200, and come back in another order.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use axum::http::{HeaderMap, Method};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Reply, Request};
-use crate::graph::{Call, Directory};
+use crate::graph::Call;
 
 const MAX_PARTS: usize = 20;
 
@@ -28,9 +28,9 @@ struct WirePart {
 }
 
 pub struct Part {
-    id: String,
-    depends_on: Vec<String>,
-    request: Request,
+    pub id: String,
+    pub depends_on: Vec<String>,
+    pub request: Request,
 }
 
 /// Refuses the whole batch, or returns its parts. They inherit no header from it.
@@ -68,31 +68,4 @@ pub fn parse(batch: &Request) -> Result<Vec<Part>, Reply> {
         Ok(Part { id: part.id, depends_on, request })
     };
     parts.into_iter().map(read).collect()
-}
-
-pub async fn run(directory: &Directory, parts: Vec<Part>) -> Reply {
-    let mut failed = HashSet::new();
-    let mut responses = Vec::new();
-    for part in parts {
-        let reply = if part.depends_on.iter().any(|id| failed.contains(id)) {
-            Reply::error(424, "FailedDependency", "A request that this one depends on has failed.")
-                .stamped(&directory.env)
-        } else {
-            super::answer(directory, &part.request).await
-        };
-        if reply.status >= 400 {
-            failed.insert(part.id.to_lowercase());
-        }
-        responses.push(write(&part.id, &reply));
-    }
-    responses.rotate_right(1);
-    Reply { body: format!(r#"{{"responses":[{}]}}"#, responses.join(",")), ..Reply::empty(200) }
-}
-
-/// The body is pasted in unchecked, which is how the real service comes to send HTML inside its JSON.
-fn write(id: &str, reply: &Reply) -> String {
-    let mut headers = BTreeMap::from([("Content-Type", reply.content_type)]);
-    headers.extend(reply.retry_after.as_deref().map(|wait| ("retry-after", wait)));
-    let body = if reply.body.is_empty() { "null" } else { &reply.body };
-    format!(r#"{{"id":{},"status":{},"headers":{},"body":{body}}}"#, json!(id), reply.status, json!(headers))
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::wire::Style;
-use super::{Answer, Frontend, ROOT, Reply, Request};
+use super::{Answer, ROOT, Reply, Request};
 use crate::graph::exchange::{Instance, Mailbox, Meeting, MeetingId, Window};
 use crate::graph::log::Page;
 use crate::graph::{Quirks, SeriesLayout};
@@ -78,12 +78,12 @@ impl Syncs {
 /// Answers with one page, whose link holds `token`.
 pub fn page(
     mailbox: &Mailbox,
-    frontend: &mut Frontend,
+    syncs: &mut Syncs,
+    quirks: &Quirks,
     request: &Request,
     style: &Style,
     token: Uuid,
 ) -> Answer {
-    let Frontend { syncs, quirks, .. } = frontend;
     for option in ["$select", "$expand", "$filter", "$orderby", "$search"] {
         if request.parameter(option).is_some() {
             let message = format!(

@@ -1,4 +1,4 @@
-//! What stands between callers and one mailbox: Outlook's limits, and the time that a reply takes.
+//! What stands between callers and one mailbox: Outlook's limits, and its quirks.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Reply;
 use super::delta::Syncs;
-use crate::graph::{Directory, Logged, Quirks};
+use crate::graph::Quirks;
 
 const AT_ONCE: usize = 4;
 const QUOTA: u32 = 10_000;
@@ -18,7 +18,7 @@ pub struct Frontend {
     pub quirks: Quirks,
     pub syncs: Syncs,
     pub hold: Option<CancellationToken>,
-    in_flight: usize,
+    pub(super) in_flight: usize,
     /// When the quota's period began, and the calls since. Refused calls count too.
     period: Option<(Instant, u32)>,
 }
@@ -40,47 +40,5 @@ impl Frontend {
             retry_after: Some(wait.to_string()),
             ..Reply::error(429, "ApplicationThrottled", &message)
         })
-    }
-}
-
-/// Logs a call, and keeps it in flight for as long as its mailbox is slow or held.
-pub async fn linger(directory: &Directory, call: Logged) {
-    let mailbox = call.mailbox.clone();
-    let (number, latency, hold) = {
-        let mut state = directory.state();
-        let number = state.calls.push(call);
-        match mailbox.as_ref().and_then(|address| state.open(address)) {
-            Some((_, frontend)) => {
-                frontend.in_flight += 1;
-                (number, frontend.quirks.latency_ms, frontend.hold.clone())
-            }
-            None => (number, 0, None),
-        }
-    };
-    let _flight = Flight { directory, mailbox, number };
-    if latency > 0 {
-        tokio::time::sleep(Duration::from_millis(latency)).await;
-    }
-    if let Some(hold) = hold {
-        hold.cancelled().await;
-    }
-}
-
-/// Ends a call on drop, because a caller that hangs up cancels the handler.
-struct Flight<'a> {
-    directory: &'a Directory,
-    mailbox: Option<String>,
-    number: usize,
-}
-
-impl Drop for Flight<'_> {
-    fn drop(&mut self) {
-        let mut state = self.directory.state();
-        if let Some(call) = state.calls.get_mut(self.number) {
-            call.ended = Some(Instant::now());
-        }
-        if let Some((_, frontend)) = self.mailbox.as_ref().and_then(|address| state.open(address)) {
-            frontend.in_flight = frontend.in_flight.saturating_sub(1);
-        }
     }
 }

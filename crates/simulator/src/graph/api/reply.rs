@@ -5,7 +5,6 @@ use axum::response::{IntoResponse, Response};
 use paceline_env::Env;
 use serde_json::{Value, json};
 
-use super::Request;
 use crate::graph::Fault;
 use crate::graph::log::Page;
 
@@ -46,13 +45,13 @@ impl Reply {
         Self::error(400, "BadRequest", message)
     }
 
-    pub fn into_http(self, request: &Request, env: &Env) -> Response {
+    pub fn into_http(self, client_request_id: Option<&str>, env: &Env) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let request_id = env.uuid().to_string();
         let mut response = (status, [("content-type", self.content_type)], self.body).into_response();
         for (name, value) in [
             ("request-id", Some(request_id.as_str())),
-            ("client-request-id", request.header("client-request-id").or(Some(&request_id))),
+            ("client-request-id", client_request_id.or(Some(&request_id))),
             ("x-ms-ags-diagnostic", Some(r#"{"ServerInfo":{"DataCenter":"Simulator"}}"#)),
             ("retry-after", self.retry_after.as_deref()),
         ] {

@@ -8,9 +8,11 @@ use jiff::tz::TimeZone;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
-use super::{ROOT, Reply};
+use super::Reply;
 use crate::graph::Call;
 use crate::graph::exchange::Window;
+
+pub const ROOT: &str = "/graph/v1.0";
 
 pub struct Request {
     pub method: Method,

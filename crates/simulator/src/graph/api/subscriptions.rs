@@ -1,37 +1,16 @@
 //! `/subscriptions`: creating one after its handshake, and listing, renewing and deleting them.
 
 use jiff::{SignedDuration, Timestamp};
-use paceline_env::Http;
-use serde::{Deserialize, Serialize};
+
+use serde::Deserialize;
 use serde_json::json;
 use tokio::runtime::Handle;
 
-use super::{Answer, Reply, Request, notifications};
+use super::{Answer, Reply, Request, Subscription, notifications};
 use crate::graph::Directory;
 
 const MAX_LIFETIME: SignedDuration = SignedDuration::from_mins(10_080);
 const MAX_CLIENT_STATE: usize = 128;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Subscription {
-    #[serde(skip_deserializing)]
-    pub id: String,
-    pub resource: String,
-    pub change_type: String,
-    pub notification_url: String,
-    pub lifecycle_notification_url: Option<String>,
-    pub client_state: Option<String>,
-    pub expiration_date_time: Timestamp,
-    #[serde(skip)]
-    pub mailbox: String,
-    /// How often it was renewed or reauthorized.
-    #[serde(skip)]
-    pub renewals: u32,
-    /// Notifications are sent from here, since a calendar may be edited from any thread.
-    #[serde(skip)]
-    pub(super) sender: Option<(Handle, Http)>,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -1,6 +1,5 @@
 //! The client-credentials grant: a secret, a certificate's assertion or a federated token buys a Graph token.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use axum::extract::{Path, State};
@@ -14,20 +13,12 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::keys::CLIENT;
-use crate::graph::log::Ring;
+
 use crate::graph::{Call, Directory, GraphSimulator, SignIn, origin, stable_guid};
 
 const LIFETIME: Duration = Duration::from_secs(3599);
 const MAX_ASSERTION_SECONDS: i64 = 600;
 const JWT_BEARER: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
-
-/// What a directory has granted, and the one federated token that it trusts.
-#[derive(Default)]
-pub struct Grants {
-    tokens: HashMap<String, Instant>,
-    federated: Option<String>,
-    sign_ins: Ring<SignIn>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -1,13 +1,14 @@
 //! Microsoft Entra ID: tokens for apps that call Graph, and tokens for users that others have to verify.
 
 mod apps;
+mod grants;
 mod keys;
 mod users;
 
 use axum::Router;
 use axum::routing::{get, post};
 
-pub use apps::Grants;
+pub use grants::Grants;
 pub use users::{Signature, UserToken};
 
 use super::GraphSimulator;

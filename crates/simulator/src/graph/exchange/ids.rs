@@ -6,7 +6,6 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{Instance, Meeting, MeetingId};
-use crate::graph::stable_guid;
 
 /// In base64 these read `AAMk+/+/` and `AAkA+/+/`, so every ID holds the characters that trip clients up.
 const ORDINARY: [u8; 6] = [0x00, 0x03, 0x24, 0xFB, 0xFF, 0xBF];
@@ -91,4 +90,9 @@ pub fn ical_uid(meeting: &Meeting, instance: &Instance) -> String {
     };
     let data = stable_guid(&format!("{}/{}", meeting.organizer, meeting.id.0)).as_u128();
     format!("040000008200E00074C5B7101A82E008{date}{:016X}{:016X}10000000{data:032X}", meeting.id.0, 0)
+}
+
+/// A GUID that is the same on every run.
+pub fn stable_guid(of: &str) -> uuid::Uuid {
+    uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, of.as_bytes())
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-pub use ids::{IdFormat, ItemId, ItemIds, ical_uid};
+pub use ids::{IdFormat, ItemId, ItemIds, ical_uid, stable_guid};
 pub use mailbox::{Booking, Change, Mailbox, Room};
 pub use meeting::{Edit, Instance, Meeting, MeetingId, NewMeeting, Recurrence, Stage, Window};
 
