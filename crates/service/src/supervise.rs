@@ -49,15 +49,16 @@ pub async fn follow<K, S, F>(
 }
 
 /// Runs one task until `stop`, and starts it again if it panics or returns early.
-pub async fn keep_running<K: Clone + Display, S: Clone, F: Future<Output = ()>>(
+pub async fn keep_running<K: Clone + Display, S: Clone, F: Future<Output = ()> + Send>(
     key: K,
     spec: S,
     stop: CancellationToken,
     run: impl Fn(K, S, CancellationToken) -> F,
 ) {
     while !stop.is_cancelled() {
-        // Unboxed, each layer around a large task would keep a copy of it on the stack.
-        let task = Box::pin(run(key.clone(), spec.clone(), stop.clone()));
+        // Unboxed, each layer around a large task would keep a copy of it on the stack. Hiding its type also
+        // keeps the compiler within its recursion limit.
+        let task = run(key.clone(), spec.clone(), stop.clone()).boxed();
         if AssertUnwindSafe(task).catch_unwind().await.is_err() {
             tracing::error!(task = %key, "task panicked; starting it again");
         }
