@@ -44,8 +44,8 @@ async fn rabbitmq_keeps_the_contract() {
     assert_eq!(broker.depth(&queue()).await, Ok(Depth::default()));
     assert!(!amqp.exists(&queue().to_string()).await);
     amqp.delete("delay.1s").await;
-    broker.publish_later(&queue(), &message(9), Duration::from_secs(300)).await.unwrap();
-    eventually("one is delayed", async || broker.delayed().await.unwrap() == 1).await;
+    broker.publish_later(&queue(), &message(9), Duration::from_secs(1)).await.unwrap();
+    ready(&broker, 1).await;
     assert!(amqp.exists("delay.1s").await);
 
     // Headers that outgrow a frame would cost the connection.

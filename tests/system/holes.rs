@@ -56,7 +56,7 @@ async fn each_hole_is_listed_with_its_state_and_repaired_on_request() {
     .await;
     let (before, after) = (start - Duration::from_secs(3), start + Duration::from_secs(10));
     assert_eq!(states(before, after).await, (1, vec![hole("missing", 3), hole("abandoned", 10)]));
-    fleet.scheduler.logs("older than catch_up").await;
+    assert!(!fleet.scheduler.log().contains("abandoned"), "a start in the past is no loss");
 
     rig.cli("dead discard --reason rejected").await.success().says("Discarded 1 dead letter");
     assert_eq!(states(near, end).await, (1, vec![hole("abandoned", 1)]));

@@ -27,7 +27,7 @@ const MESSAGES: &str = "messages.jsonl";
 /// What `paceline store` and `paceline dev` keep on disk.
 const STORE_FILE: &str = "store.sqlite";
 /// The record types of the store.
-const KINDS: usize = 17;
+const KINDS: usize = 18;
 
 #[derive(Serialize, Deserialize)]
 struct Message {
@@ -144,7 +144,7 @@ async fn every_record_is_found_under_its_key() {
 
         assert!(!slots.schedule(acme).await.unwrap().series.is_empty());
         assert!(store.inventory(acme).await.unwrap().is_some());
-        assert_eq!(slots.backfills(acme, &SERIES.parse().unwrap()).await.unwrap().len(), 1);
+        assert_eq!(slots.requested(acme, &SERIES.parse().unwrap()).await.unwrap().len(), 1);
         assert!(rooms.discovery(acme).await.unwrap().is_some());
         assert!(rooms.mailbox_pause(acme, "asama@acme.example").await.unwrap().is_some());
 
@@ -253,7 +253,8 @@ async fn a_sample_can_be_taken_of_every_kind_of_record_and_job() {
                 }
             }
         }
-        if messages.len() == Job::TYPES.len() {
+        // Only release 0.1.0 sends audit markers.
+        if messages.len() == Job::TYPES.len() - 1 {
             Ok(())
         } else {
             Err(Vec::from_iter(messages.keys().cloned()))

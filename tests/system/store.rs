@@ -6,8 +6,12 @@ use axum::{Json, Router, http::HeaderMap, routing::post};
 use futures::{TryStreamExt, future::join_all};
 use jiff::{SignedDuration, Timestamp};
 use paceline_config as config;
-use paceline_messages::{CorrelationId, Lane, Priority, SlotRange, SlotWidth, TenantId, correlation};
-use paceline_slots::records::{Decimal, StoreRecords, schedules::Schedule};
+use paceline_messages::{CorrelationId, Lane, Priority, Slot, SlotRange, SlotWidth, TenantId, correlation};
+use paceline_slots::{
+    config::{Series, TenantSlots},
+    intervals::Intervals,
+    records::{Decimal, StoreRecords, ledgers::Ledger, points::Order},
+};
 use paceline_store::{
     Insertion, Store, StoreError,
     dead_letters::DeadLetter,
@@ -98,8 +102,15 @@ async fn points_are_found_by_range_and_deleted_by_metric(store: &Store) {
             .await
             .unwrap();
     }
-    let missing = store.records().missing_slots("m", range(0, 4)).await.unwrap();
-    assert_eq!(missing.iter().map(|hole| hole.start()).collect::<Vec<_>>(), [slot(1), slot(3)]);
+    let starts = |holes: Intervals| Vec::from_iter(holes.slots(WIDTH).map(Slot::start));
+    assert_eq!(store.records().holes(&series(), range(0, 4)).await.map(starts), Ok(vec![slot(1), slot(3)]));
+    for (order, read, holes) in [
+        (Order::OldestFirst, range(0, 3), vec![slot(1)]),
+        (Order::NewestFirst, range(2, 6), vec![slot(3), slot(5)]),
+    ] {
+        let scan = store.records().scan(&series(), range(0, 6), order, 2).await.unwrap();
+        assert_eq!((scan.read, starts(scan.holes)), (read, holes));
+    }
     assert_eq!(store.records().points("m", range(0, 9), 2).await.unwrap().len(), 2);
     assert_eq!(store.records().newest_slot("m").await, Ok(Some(slot(4))));
     let candidates = ["m", "m2", "m3"].map(|metric| range(0, 60).iter().map(move |slot| (metric, slot)));
@@ -117,13 +128,13 @@ async fn a_lease_has_one_holder_and_its_token_fences_the_last(store: &Store) {
     let second = store.acquire_lease(key, hour).await.unwrap().unwrap();
     assert_eq!(store.renew_lease(&mut first, hour).await, Ok(false));
 
-    let save = async |fence| {
-        store.records().save_schedule(&tenant("a"), &Schedule { fence, ..Schedule::default() }).await.unwrap()
+    let save = async |fence, is_new| {
+        let ledger = Ledger { fence, ..Ledger::new(&series(), slot(0)) };
+        store.records().save_ledger(&tenant("a"), &ledger, is_new).await.unwrap()
     };
-    assert_eq!(
-        [save(second.token).await, save(first.token).await, save(second.token).await],
-        [true, false, true]
-    );
+    let (old, new) = (first.token, second.token);
+    assert_eq!([save(old, true).await, save(new, true).await], [true, false]);
+    assert_eq!([save(new, false).await, save(old, false).await, save(new, false).await], [true, false, true]);
 }
 
 async fn claims_on_a_budget_follow_one_another(store: &Store) {
@@ -146,7 +157,7 @@ async fn one_episode_is_opened_however_many_report_it(store: &Store) {
     let key = Key::new("test", "throttled");
     for wait in [5, 9, 2] {
         budgets::report_throttle(
-            &store,
+            store,
             key.clone(),
             0,
             &Throttle::new(None, None, slot(0), Duration::from_secs(wait)),
@@ -171,8 +182,14 @@ async fn a_marker_vouches_only_for_earlier_rounds(store: &Store) {
     }
     store.set_paused(&a, &lane, true).await.unwrap();
     let record = store.lane(&a, &lane).await.unwrap();
-    assert_eq!([2, 3].map(|sent| record.has_seen_marker(Priority::Live, slot(sent))), [true, false]);
-    assert!(!record.has_seen_marker(Priority::Backfill, slot(1)) && record.paused_at.is_some());
+    assert_eq!((record.live_marker_ms, record.backfill_marker_ms), (slot(2).as_millisecond(), 0));
+    assert!(record.paused_at.is_some());
+
+    for id in 0..70 {
+        store.note_cancelled(&a, &lane, &id.to_string()).await.unwrap();
+    }
+    let cancelled = store.lane(&a, &lane).await.unwrap().cancelled_backfills;
+    assert_eq!(cancelled, Vec::from_iter((32..70).map(|id| id.to_string())));
 }
 
 async fn dead_letters_are_kept_once_and_apart_by_tenant(store: &Store) {
@@ -188,7 +205,9 @@ async fn dead_letters_are_kept_once_and_apart_by_tenant(store: &Store) {
         died_at: slot(100),
         body: vec![0, 255, n as u8],
         size: 3,
+        kept_until: None,
         discarded: false,
+        is_old: false,
     };
     for letter in [letter("a", 0), letter("a", 0), letter("a", 1), letter("a-b", 0), letter("ab", 0)] {
         store.archive(&letter).await.unwrap();
@@ -199,11 +218,37 @@ async fn dead_letters_are_kept_once_and_apart_by_tenant(store: &Store) {
     assert_eq!(list(None).await, [letter("a", 0), letter("a", 1)]);
     assert_eq!(list(Some(&letter("a", 0).id())).await, [letter("a", 1)]);
 
-    store.remove_dead_letter(&DeadLetter { died_at: slot(99), ..letter("a", 1) }).await.unwrap();
-    store.discard(&letter("a", 0)).await.unwrap();
+    let count = async |name: Option<&str>| store.count_dead_letters(name.map(tenant).as_ref()).await.unwrap();
+    assert_eq!((count(Some("a")).await, count(None).await), (2, 4));
+
+    store
+        .remove_dead_letters(&[letter("a", 0), DeadLetter { died_at: slot(99), ..letter("a", 1) }])
+        .await
+        .unwrap();
     assert_eq!(list(None).await, [letter("a", 1)], "a job that has died again keeps its letter");
-    let first = store.dead_slots(&tenant("a"), &"s".parse().unwrap(), range(0, 1)).await.unwrap();
-    assert_eq!(first, [DeadLetter { discarded: true, ..letter("a", 0) }]);
+    assert_eq!(count(Some("a")).await, 1);
+
+    // Release 0.1.0 kept them elsewhere, hidden ones too. They are listed and counted the same after being moved.
+    for old in
+        [letter("a", 0), DeadLetter { discarded: true, ..letter("a", 2) }, letter("a", 3), letter("b", 0)]
+    {
+        store.write(Key::new("dead", old.id())).put(&old).await.unwrap();
+    }
+    let ids =
+        async || store.dead_letters(None, None).map_ok(|it| it.id()).try_collect::<Vec<_>>().await.unwrap();
+    let all =
+        [("a-b", 0), ("a", 0), ("a", 1), ("a", 3), ("ab", 0), ("b", 0)].map(|(name, n)| letter(name, n).id());
+    assert_eq!((ids().await, count(None).await), (all.to_vec(), 6));
+    store.move_old_letters(&store.old_dead_letters().try_collect::<Vec<_>>().await.unwrap()).await.unwrap();
+    assert_eq!((ids().await, count(None).await), (all.to_vec(), 6));
+    assert_eq!(store.old_dead_letters().try_collect::<Vec<_>>().await, Ok(Vec::new()));
+
+    // A letter that goes without the count being told, as when it expires.
+    store.write(Key::new("dead#b", letter("b", 0).id())).delete().await.unwrap();
+    for stale in store.dead_letter_counts().await.unwrap() {
+        store.recount_dead_letters(&stale).await.unwrap();
+    }
+    assert_eq!((count(Some("b")).await, count(None).await), (0, 5));
 }
 
 async fn expired_records_are_hidden_and_newer_formats_refused(store: &Store) {
@@ -280,4 +325,12 @@ async fn what_a_batch_write_left_unprocessed_is_sent_again() {
     }
     assert_eq!(store.records().delete_points("m").await, Ok(30));
     assert_eq!(store.records().newest_slot("m").await, Ok(None));
+}
+
+/// Its values are kept under the metric name `m`.
+fn series() -> Series {
+    let text =
+        "[tenants.a]\nupstreams.u.base_url = 'http://x'\nseries.s = { upstream = 'u', metric_name = 'm' }";
+    let config = config::parse("test", text, &paceline::internal::Kinds::built_in().for_config()).unwrap();
+    config.tenants["a"].series()["s"].clone()
 }

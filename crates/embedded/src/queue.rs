@@ -3,9 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     pin::pin,
-    sync::{
-        Arc,
-    },
+    sync::Arc,
     time::Duration,
 };
 
