@@ -11,6 +11,7 @@ mod costs;
 #[path = "../tests/system/harness/mod.rs"]
 pub mod harness;
 mod isolation;
+mod ledger;
 mod rate;
 mod report;
 mod rooms;
@@ -57,6 +58,12 @@ enum Benchmark {
     Rooms(rooms::Options),
     /// The API's memory, and another tenant's reads, under overload
     Api(api::Options),
+    /// The queue and the memory that a year's backfill takes, on RabbitMQ and in `dev`
+    Backfill(ledger::BackfillOptions),
+    /// What `status` costs with many dead letters, and after they are discarded
+    Letters(ledger::LettersOptions),
+    /// One tenant with very many series
+    Series(ledger::SeriesOptions),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -75,5 +82,8 @@ async fn main() {
         Benchmark::Isolation(options) => isolation::run(options).await,
         Benchmark::Rooms(options) => rooms::run(options).await,
         Benchmark::Api(options) => api::run(options).await,
+        Benchmark::Backfill(options) => ledger::backfill(options).await,
+        Benchmark::Letters(options) => ledger::letters(options).await,
+        Benchmark::Series(options) => ledger::series(options).await,
     }
 }

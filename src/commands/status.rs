@@ -35,10 +35,7 @@ pub async fn run(args: Args) -> anyhow::Result<bool> {
         remarks.push(format!("Running: {}", services.join(", ")));
     }
     if status.dead_letters > 0 {
-        remarks.push(format!(
-            "At least {}; see `paceline dead list`.",
-            count(status.dead_letters, "dead letter")
-        ));
+        remarks.push(format!("{}; see `paceline dead list`.", count(status.dead_letters, "dead letter")));
     }
     for problem in &status.problems {
         let whose = problem.tenant.as_ref().map(|tenant| format!("{tenant}: ")).unwrap_or_default();

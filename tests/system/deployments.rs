@@ -104,12 +104,12 @@ async fn a_broker_url_may_end_in_a_slash_and_a_wrong_virtual_host_says_what_to_w
 }
 
 /// `paceline`, told nothing about any broker, store or API.
-fn unaided(rig: &Rig, line: &str) -> Launch {
+pub fn unaided(rig: &Rig, line: &str) -> Launch {
     rig.external(Program::Cli.path()).line(line)
 }
 
 /// Starts `dev`, and waits until it has said where to look.
-async fn dev(rig: &Rig, config: Option<&Path>) -> Process {
+pub async fn dev(rig: &Rig, config: Option<&Path>) -> Process {
     let launch = unaided(rig, &format!("dev --listen {} --data dev-data", rig.api_port));
     let mut dev = launch.args(config.iter().flat_map(|path| [Path::new("--config"), path])).spawn();
     dev.serves(&format!("{}/readyz", rig.api_port.url())).await;

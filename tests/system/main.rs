@@ -8,6 +8,7 @@ pub mod harness;
 
 mod api;
 mod aws_client;
+mod backfills;
 mod bad_input;
 mod broker;
 mod broker_limits;

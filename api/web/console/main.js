@@ -10,7 +10,8 @@ import { overviewPage } from "./pages/overview.js";
 import { roomsPage } from "./pages/rooms.js";
 import { seriesPage } from "./pages/series.js";
 import { tracePage } from "./pages/trace.js";
-import { deadCount, empty, heading, loaded } from "./parts/widgets.js";
+import { number } from "./format.js";
+import { empty, heading, loaded } from "./parts/widgets.js";
 import { keepDrawing } from "./screen.js";
 
 /** @typedef {import("../shared/dom.js").Child} Child */
@@ -85,7 +86,7 @@ function header(current, params) {
           "aria-current": page === current && "page",
         },
         title,
-        page === "dead" && !!dead && h("span", { class: "tally" }, deadCount(dead)),
+        page === "dead" && !!dead && h("span", { class: "tally" }, number(dead)),
       ),
   );
   return h(

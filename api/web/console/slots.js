@@ -8,7 +8,15 @@ import { duration, iso } from "./format.js";
 /** @typedef {{from: number, to: number}} Range In milliseconds. It selects the slots that start in it. */
 /** @typedef {import("./types.js").Gap["state"] | "early"} HoleState `early` is before the series' start. */
 /** @typedef {Range & {slots: number, state: HoleState}} Hole */
-/** @typedef {{queued: number, stored: number, seconds: Record<string, number>, id: string}} Queued */
+/**
+ * @typedef {object} Queued
+ * @property {number} queued
+ * @property {number} stored
+ * @property {boolean} exact If not, `queued` is an upper bound.
+ * @property {Record<string, number>} seconds For each budget that has a rate.
+ * @property {boolean} isExhausted Whether live slots take all of some rate.
+ * @property {string} id
+ */
 
 const LARGEST_PAGE = 10_000;
 
@@ -105,17 +113,19 @@ export function slotsIn(holes) {
  */
 export async function backfill(api, targets, range, options) {
   /** @type {Queued} */
-  const total = { queued: 0, stored: 0, seconds: {}, id: "" };
+  const total = { queued: 0, stored: 0, exact: true, seconds: {}, isExhausted: false, id: "" };
   for (const target of targets) {
-    for (let from = iso(range.from); from; ) {
-      const page = await api.post(`${path(target)}/backfill`, { from, to: iso(range.to), ...options }, total.id);
-      total.queued += page.queued;
-      total.stored += page.already_stored;
-      total.id = page.correlation_id;
-      for (const [budget, seconds] of Object.entries(page.estimate.seconds)) {
-        total.seconds[budget] = (total.seconds[budget] ?? 0) + seconds;
-      }
-      from = page.next;
+    const body = { from: iso(range.from), to: iso(range.to), ...options };
+    const { estimate, ...reply } = await api.post(`${path(target)}/backfill`, body, total.id);
+    total.queued += reply.queued;
+    total.stored += reply.already_stored;
+    total.exact &&= reply.exact;
+    total.isExhausted ||= estimate.exhausted.length > 0;
+    total.id = reply.correlation_id;
+    for (const [budget, seconds] of Object.entries(estimate.seconds)) {
+      // The work that is ahead counts once.
+      const ahead = estimate.seconds_ahead[budget] ?? 0;
+      total.seconds[budget] = (total.seconds[budget] ?? ahead) + seconds - ahead;
     }
   }
   return total;
@@ -126,8 +136,9 @@ export async function backfill(api, targets, range, options) {
  * @param {Queued} plan
  * @returns {string}
  */
-export function timeNeeded({ seconds }) {
+export function timeNeeded({ seconds, isExhausted }) {
+  if (isExhausted) return "It may never end, since live slots take all of the configured rate";
   const times = Object.values(seconds);
   if (times.length === 0) return "As fast as the upstream allows, since no rate is configured";
-  return `About ${duration(Math.max(1, ...times))} at the configured rate`;
+  return `About ${duration(Math.max(1, ...times))} at the configured rate, beside the other work`;
 }

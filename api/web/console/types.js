@@ -26,6 +26,22 @@
 /** @typedef {{from: string, to: string, slots: number, state: "missing" | "pending" | "dead" | "abandoned"}} Gap */
 
 /**
+ * @typedef {object} Backfill
+ * @property {string} id
+ * @property {string} series
+ * @property {string} from
+ * @property {string} to
+ * @property {number} slots
+ * @property {number} stored
+ * @property {number} failed
+ * @property {boolean} overwrite
+ * @property {"running" | "done" | "cancelled"} state
+ * @property {string} correlation_id
+ * @property {number | null} seconds_left
+ * @property {string | null} problem
+ */
+
+/**
  * @typedef {object} Letter
  * @property {string} id
  * @property {string | null} tenant

@@ -6,9 +6,16 @@ use futures::StreamExt;
 use paceline_broker::{Delivery, Message};
 use paceline_messages::{Queue, Reason, codec, correlation::Traceparent};
 use paceline_service::{Fleet, supervise};
-use paceline_store::dead_letters::{BODY_KEPT, DeadLetter};
+use paceline_store::{
+    Store,
+    dead_letters::{BODY_KEPT, DeadLetter},
+    processes::Process,
+};
 use paceline_text as text;
-use tokio::sync::mpsc;
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::Kinds;
@@ -24,14 +31,38 @@ pub async fn run(fleet: &Fleet, kinds: &Kinds, stop: &CancellationToken) {
         stop.cancelled().await;
         drop(subscription);
     };
+    let upgrade = Upgrade::default();
     tokio::join!(
         unsubscribe,
-        deliveries.for_each_concurrent(None, |delivery| archive(fleet, kinds, delivery, stop))
+        deliveries.for_each_concurrent(None, |delivery| archive(fleet, kinds, &upgrade, delivery, stop))
     );
 }
 
-async fn archive(fleet: &Fleet, kinds: &Kinds, delivery: Delivery, stop: &CancellationToken) {
-    let letter = letter(fleet, kinds, &delivery.message);
+/// Whether a process of release 0.1.0 was running, and when that was read.
+#[derive(Default)]
+struct Upgrade(Mutex<Option<(bool, Instant)>>);
+
+impl Upgrade {
+    /// Such a process sees only the letters that are where it keeps them. The others see those too.
+    async fn is_under_way(&self, store: &Store) -> bool {
+        let mut known = self.0.lock().await;
+        if known.is_none_or(|(_, at)| at.elapsed() >= RETRY_AFTER) {
+            let processes = store.processes().await;
+            *known = Some((processes.map_or(true, |all| all.iter().any(Process::is_older)), Instant::now()));
+        }
+        known.is_some_and(|(is_under_way, _)| is_under_way)
+    }
+}
+
+async fn archive(
+    fleet: &Fleet,
+    kinds: &Kinds,
+    upgrade: &Upgrade,
+    delivery: Delivery,
+    stop: &CancellationToken,
+) {
+    let is_old = upgrade.is_under_way(&fleet.store).await;
+    let letter = DeadLetter { is_old, ..letter(fleet, kinds, &delivery.message) };
     while let Err(error) = fleet.store.archive(&letter).await {
         tracing::warn!(%error, "cannot archive a dead letter yet");
         if !supervise::sleep(RETRY_AFTER, stop).await {

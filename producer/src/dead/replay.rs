@@ -96,8 +96,11 @@ pub async fn discard(fleet: &Fleet, kinds: &Kinds, selection: &Selection) -> Res
         }
         let (to_hide, to_remove): (Vec<_>, Vec<_>) =
             letters.iter().partition(|it| it.is_old && it.slot.is_some());
-        for batch in to_hide.chunks(AT_ONCE) {
-            try_join_all(batch.iter().map(|letter| fleet.store.hide_old_letter(letter))).await?;
+        // As release 0.1.0 does, whose scheduler would otherwise fetch the slots again.
+        let hidden: Vec<_> =
+            to_hide.into_iter().map(|it| DeadLetter { discarded: true, ..it.clone() }).collect();
+        for batch in hidden.chunks(AT_ONCE) {
+            try_join_all(batch.iter().map(|letter| fleet.store.archive(letter))).await?;
         }
         fleet.store.remove_dead_letters(to_remove).await?;
         for letter in &letters {

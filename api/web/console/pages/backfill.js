@@ -2,10 +2,10 @@
 
 import { ApiError } from "../../shared/api.js";
 import { h } from "../../shared/dom.js";
-import { count, number, period } from "../format.js";
-import { actionButton } from "../parts/actions.js";
+import { count, period } from "../format.js";
+import { actionButton, confirmed } from "../parts/actions.js";
 import { lanesOf } from "../parts/lanes.js";
-import { progress, watch } from "../parts/progress.js";
+import { progress } from "../parts/progress.js";
 import { chooseTenant } from "../parts/tenants.js";
 import { empty, facts, heading, note, panel, warning } from "../parts/widgets.js";
 import { keep, redraw } from "../screen.js";
@@ -13,17 +13,21 @@ import { backfill, timeNeeded, understand } from "../slots.js";
 
 /** @typedef {import("../app.js").App} App */
 /** @typedef {import("../types.js").Tenant} Tenant */
-/** @typedef {import("../parts/progress.js").Plan} Plan */
+/**
+ * @typedef {import("../slots.js").Queued & {
+ *   targets: import("../slots.js").Target[], range: import("../slots.js").Range, overwrite: boolean, zone: string
+ * }} Plan
+ */
 /** @typedef {{plan?: Plan, problem?: string, isCounting?: boolean}} Draft */
 
-/** Beyond this, a mistyped year is likelier than an intention, and a browser's tab is no place to wait. */
-const MOST_SLOTS = 1_000_000;
+/** Beyond this many calls, a mistyped year is likelier than an intention. */
+const ASK_ABOVE = 1_000_000;
 
 /** @type {import("../main.js").Draw} */
 export function backfillPage(app) {
   const { tenant, control } = chooseTenant(app, (tenant) => tenant.series.length > 0);
   if (!tenant) return [heading("Backfill", control), empty("There is no series to backfill.")];
-  return [heading("Backfill", control), form(app, tenant), progress(app), lanesOf(app, tenant.tenant, "slots")];
+  return [heading("Backfill", control), form(app, tenant), progress(app, tenant), lanesOf(app, tenant.tenant, "slots")];
 }
 
 /**
@@ -95,11 +99,6 @@ async function dryRun(app, tenant, form) {
     const asked = await understand(app.api, targets[0], from, to);
     if (asked.from > app.now()) return { problem: "That range is in the future, and is left to the scheduler." };
     const range = { from: asked.from, to: Math.min(asked.to, app.now()) };
-    const slots = targets.reduce((sum, target) => sum + (range.to - range.from) / 1000 / target.slot_seconds, 0);
-    if (slots > MOST_SLOTS) {
-      const advice = `The console takes ${number(MOST_SLOTS)} at a time; “paceline publish slots” takes any number.`;
-      return { problem: `That range holds ${count(Math.round(slots), "slot")}. ${advice}` };
-    }
     const counted = await backfill(app.api, targets, range, { overwrite, dry_run: true });
     return { plan: { ...counted, targets, range, overwrite, zone: tenant.time_zone } };
   } catch (error) {
@@ -115,17 +114,19 @@ async function dryRun(app, tenant, form) {
  */
 function proposal(app, plan, started) {
   const { targets, range, overwrite, zone, queued } = plan;
+  const slots = `${plan.exact ? "" : "up to "}${count(queued, "slot")}`;
+  const verb = `${overwrite ? "Overwrite" : "Queue"} ${slots}`;
   const queue = async () => {
-    watch(app, { ...plan, ...(await backfill(app.api, targets, range, { overwrite })) });
+    if (queued > ASK_ABOVE && !(await confirmed(`${verb}?`, `${timeNeeded(plan)}.`, "Go on", "primary"))) return undefined;
+    await backfill(app.api, targets, range, { overwrite });
     started();
     return undefined;
   };
-  const verb = `${overwrite ? "Overwrite" : "Queue"} ${count(queued, "slot")}`;
   return [
     facts([
       ["Range", `${period(range.from, range.to, zone)}, ${zone}`],
       ["Already stored", !overwrite && count(plan.stored, "slot")],
-      ["To fetch", queued ? `${count(queued, "slot")}, one call each` : "Nothing"],
+      ["To fetch", queued ? `${slots}, one call each` : "Nothing"],
       ["Time needed", queued > 0 && timeNeeded(plan)],
     ]),
     queued > 0 && actionButton(verb, verb, queue, { class: overwrite ? "danger" : "primary" }),

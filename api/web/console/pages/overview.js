@@ -5,7 +5,7 @@ import { href } from "../address.js";
 import { duration, number } from "../format.js";
 import { laneTable } from "../parts/lanes.js";
 import { shortList, table } from "../parts/table.js";
-import { deadCount, empty, glyph, heading, panel } from "../parts/widgets.js";
+import { empty, glyph, heading, panel } from "../parts/widgets.js";
 
 /** @typedef {import("../app.js").App} App */
 /** @typedef {import("../types.js").Status} Status */
@@ -41,7 +41,7 @@ function summary(app, { lanes, dead_letters: dead }) {
     ["Lanes running", [number(running), h("small", {}, ` of ${number(lanes.length)}`)]],
     ["Longest lag", lags.length > 0 ? duration(Math.max(...lags)) : "–"],
     ["Jobs waiting", lanes.some((lane) => lane.depth === null) ? "–" : number(waiting)],
-    ["Dead letters", dead && app.canOperate ? h("a", { href: href("dead") }, deadCount(dead)) : deadCount(dead)],
+    ["Dead letters", dead && app.canOperate ? h("a", { href: href("dead") }, number(dead)) : number(dead)],
   ];
   const tile = tiles.map(([term, value]) => h("div", { class: "card" }, h("dt", {}, term), h("dd", {}, value)));
   return h("dl", { class: "tiles" }, tile);

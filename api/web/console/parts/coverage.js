@@ -15,8 +15,8 @@ import { badge } from "./widgets.js";
 const STATES = /** @type {const} */ ({
   dead: { text: "Dead", meaning: "Its job is among the dead letters" },
   abandoned: { text: "Abandoned", meaning: "Discarded, or too old to be repaired unasked" },
-  missing: { text: "Missing", meaning: "No job is known; the audit will queue one" },
-  pending: { text: "Pending", meaning: "Its job is queued" },
+  missing: { text: "Missing", meaning: "Nothing is known to be fetching it" },
+  pending: { text: "Pending", meaning: "It is wanted, and will be fetched" },
   early: { text: "Before the start", meaning: "Collected only on request" },
 });
 const GRAVEST_FIRST = /** @type {(keyof typeof STATES)[]} */ (Object.keys(STATES));

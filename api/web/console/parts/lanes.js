@@ -101,7 +101,7 @@ function controls(app, { tenant, lane, paused, backfill_depth: waiting }) {
   };
   const drop = async () => {
     const question = `Drop the waiting backfill of ${tenant} ${lane}?`;
-    const consequence = "All of it goes, whoever asked for it. Holes within catch_up come back with the next audit.";
+    const consequence = "All of it goes, whoever asked for it. Holes within catch_up are still repaired.";
     if (!(await confirmed(question, consequence, "Drop", "danger"))) return undefined;
     const { dropped } = await app.api.post(route`/v1/tenants/${tenant}/cancel`, { lane });
     return { text: `Dropped ${count(dropped, "job")}.` };

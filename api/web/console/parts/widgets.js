@@ -17,9 +17,6 @@ const GLYPHS = {
   plain: "M8 5a3 3 0 1 0 .01 0",
 };
 
-/** The API stops counting dead letters here. */
-const DEAD_COUNTED = 1000;
-
 /**
  * @param {Tone} tone
  * @returns {SVGElement}
@@ -134,12 +131,4 @@ export function facts(rows) {
  */
 export function traceLink(id, text) {
   return h("a", { href: href("trace", { id }), class: text ? null : "id" }, text ?? id);
-}
-
-/**
- * @param {number} letters As the status counts them.
- * @returns {string}
- */
-export function deadCount(letters) {
-  return `${number(letters)}${letters >= DEAD_COUNTED ? "+" : ""}`;
 }

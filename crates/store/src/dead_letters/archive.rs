@@ -15,6 +15,9 @@ const AT_ONCE: usize = 16;
 impl Store {
     /// The letter is listed once this has succeeded. Until then, repeat it.
     pub async fn archive(&self, letter: &DeadLetter) -> Result<()> {
+        if letter.is_old {
+            return self.with_backoff(|| self.write(letter.key()).put(letter)).await.map(drop);
+        }
         let is_new = self.put_letter(letter, true).await?;
         if !is_new {
             self.put_letter(letter, false).await?;
@@ -106,12 +109,6 @@ impl Store {
             self.change_count(owner, 0, count).await?;
         }
         result
-    }
-
-    /// Discards a slot's letter as release 0.1.0 does, whose scheduler would otherwise fetch the slot again.
-    pub async fn hide_old_letter(&self, letter: &DeadLetter) -> Result<()> {
-        let hidden = DeadLetter { discarded: true, ..letter.clone() };
-        self.with_backoff(|| self.write(letter.key()).put(&hidden)).await.map(drop)
     }
 
     /// Every letter that is still where release 0.1.0 kept it, hidden ones too.

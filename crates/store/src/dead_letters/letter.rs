@@ -44,7 +44,7 @@ pub struct DeadLetter {
     pub kept_until: Option<Timestamp>,
     /// That release hid a discarded slot's letter, and kept it so that the slot would not be fetched again.
     pub discarded: bool,
-    /// Whether it was read from that release's partition.
+    /// Whether it is in that release's partition.
     #[serde(skip)]
     pub is_old: bool,
 }
@@ -78,7 +78,6 @@ impl DeadLetter {
         self.tenant().map_or(NOBODY, TenantId::as_str)
     }
 
-    /// Where it was read from.
     pub(super) fn key(&self) -> Key {
         if self.is_old { Key::new(OLD_PARTITION, self.id()) } else { key(self.owner(), self.id()) }
     }

@@ -19,6 +19,9 @@ use crate::{
     },
 };
 
+/// With no scheduler to record their progress, that of the newest few is read from the items.
+const READ_WITHOUT_SCHEDULER: usize = 20;
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Backfills {
     /// The running ones, and then the others, each newest first.
@@ -67,14 +70,33 @@ pub async fn list(fleet: &Fleet, tenant: &Tenant) -> Result<Backfills> {
     // In this order, so that one which ends in between is found twice, and not never.
     let mut all = fleet.store.records().running_backfills(&tenant.id, None).await?;
     all.sort_by_key(|backfill| std::cmp::Reverse(backfill.asked_at));
+    let has_scheduler = all.is_empty() || fleet.store.is_leased(leases::scheduler()).await?;
+    for backfill in all.iter_mut().filter(|_| !has_scheduler).take(READ_WITHOUT_SCHEDULER) {
+        read_first_window(fleet, tenant, backfill).await?;
+    }
     let mut progress = running(fleet, tenant, &all);
-    if !progress.is_empty() && !fleet.store.is_leased(leases::scheduler()).await? {
-        progress.iter_mut().for_each(|backfill| backfill.problem = Some("no scheduler is active".into()));
+    for backfill in progress.iter_mut().filter(|it| !has_scheduler && it.state == State::Running) {
+        backfill.problem = Some("no scheduler is active".into());
     }
     let mut seen: HashSet<_> = all.into_iter().map(|backfill| backfill.id).collect();
     let ended = fleet.store.records().ended_backfills(&tenant.id).await?;
     progress.extend(ended.iter().filter(|backfill| seen.insert(backfill.id.clone())).map(describe));
     Ok(Backfills { backfills: progress })
+}
+
+/// A small request needs no scheduler, so its end must show without one. This changes only the copy.
+async fn read_first_window(fleet: &Fleet, tenant: &Tenant, backfill: &mut Backfill) -> Result<()> {
+    let (records, sent) = (fleet.store.records(), &backfill.first_window & &backfill.left);
+    let Some(series) = series_of(tenant, backfill).filter(|_| !sent.is_empty()) else { return Ok(()) };
+    let range = sent.bounds(series.slot);
+    let stored = match backfill.overwrite {
+        true => &sent & &records.written_by(series, range, &backfill.correlation_id).await?,
+        false => &sent - &records.holes(series, range).await?,
+    };
+    backfill.left -= &stored;
+    backfill.fetched += stored.count(series.slot);
+    backfill.end = backfill.left.is_empty().then_some(End::Done);
+    Ok(())
 }
 
 fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Vec<Progress> {
@@ -88,6 +110,7 @@ fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Vec<Progre
     let progress = |backfill| {
         let mut progress = describe(backfill);
         match budget_of(backfill).map(|budget| &budgets[budget.name.as_str()]) {
+            _ if backfill.end.is_some() => {}
             None => {
                 progress.problem =
                     Some("its series has left the config, or has another slot or metric_name".into())
