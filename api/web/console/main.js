@@ -4,13 +4,13 @@ import { byId, h, render } from "../shared/dom.js";
 import { Session } from "../shared/session.js";
 import { here, href } from "./address.js";
 import { App } from "./app.js";
+import { number } from "./format.js";
 import { backfillPage } from "./pages/backfill.js";
 import { deadPage } from "./pages/dead.js";
 import { overviewPage } from "./pages/overview.js";
 import { roomsPage } from "./pages/rooms.js";
 import { seriesPage } from "./pages/series.js";
 import { tracePage } from "./pages/trace.js";
-import { number } from "./format.js";
 import { empty, heading, loaded } from "./parts/widgets.js";
 import { keepDrawing } from "./screen.js";
 

@@ -117,7 +117,8 @@ function proposal(app, plan, started) {
   const slots = `${plan.exact ? "" : "up to "}${count(queued, "slot")}`;
   const verb = `${overwrite ? "Overwrite" : "Queue"} ${slots}`;
   const queue = async () => {
-    if (queued > ASK_ABOVE && !(await confirmed(`${verb}?`, `${timeNeeded(plan)}.`, "Go on", "primary"))) return undefined;
+    if (queued > ASK_ABOVE && !(await confirmed(`${verb}?`, `${timeNeeded(plan)}.`, "Go on", "primary")))
+      return undefined;
     await backfill(app.api, targets, range, { overwrite });
     started();
     return undefined;

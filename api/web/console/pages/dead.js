@@ -186,7 +186,9 @@ async function handle(app, verb, filter, dryRun) {
  */
 async function replay(app, filter, id) {
   const done = await handle(app, "replay", filter, false);
-  const left = done.skipped ? ` ${number(done.skipped)} cannot be: the lane is gone, the body was cut short, or the slot width differs.` : "";
+  const left = done.skipped
+    ? ` ${number(done.skipped)} cannot be: the lane is gone, the body was cut short, or the slot width differs.`
+    : "";
   return { text: `Replayed ${count(done.count, "dead letter")}.${left}`, id: id ?? done.id, isBad: !!left };
 }
 

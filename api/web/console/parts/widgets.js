@@ -2,7 +2,7 @@
 
 import { h, svg } from "../../shared/dom.js";
 import { href } from "../address.js";
-import { duration, number } from "../format.js";
+import { duration } from "../format.js";
 
 /** @typedef {import("../../shared/dom.js").Child} Child */
 /** @typedef {import("../../shared/dom.js").Leaf} Leaf */
