@@ -146,7 +146,7 @@ async fn one_episode_is_opened_however_many_report_it(store: &Store) {
     let key = Key::new("test", "throttled");
     for wait in [5, 9, 2] {
         budgets::report_throttle(
-            &store,
+            store,
             key.clone(),
             0,
             &Throttle::new(None, None, slot(0), Duration::from_secs(wait)),

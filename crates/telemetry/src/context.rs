@@ -1,6 +1,6 @@
 //! The correlation ID and trace context of the current task, taken from and passed on in headers.
 //!
-//! Spans are `tracing`'s. The log leaves out their fields that have a dot in the name, which are OpenTelemetry's.
+//! Spans are `tracing`'s. The log leaves out their OpenTelemetry fields, such as `otel.kind`.
 //! A span that only a trace needs is at the debug level, and so is not made while traces are off.
 
 use std::fmt::Display;

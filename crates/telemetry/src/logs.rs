@@ -78,9 +78,9 @@ impl Fields {
     }
 }
 
-/// A name with a dot, such as `otel.kind`, is meant for traces.
+/// Fields in OpenTelemetry's namespaces are meant for traces alone.
 fn is_logged(name: &str) -> bool {
-    !name.contains('.')
+    !matches!(name.split_once('.'), Some(("otel" | "db" | "http" | "messaging", _)))
 }
 
 impl Visit for Fields {
@@ -200,6 +200,15 @@ mod tests {
             ("why", "a \"b\"".into()),
         ]);
         Line { time: Timestamp::UNIX_EPOCH, level: Level::WARN, id: "abc".parse().ok(), fields }
+    }
+
+    #[test]
+    fn only_the_fields_of_traces_are_left_out() {
+        let mut fields = Fields::default();
+        for name in ["otel.kind", "messaging.system", "purged.jobs", "tenant"] {
+            fields.set(name, 1);
+        }
+        assert_eq!(fields.0, [("purged.jobs", 1.into()), ("tenant", 1.into())]);
     }
 
     #[test]

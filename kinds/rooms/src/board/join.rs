@@ -53,7 +53,6 @@ fn began_at(booking: &Booking, start: Timestamp) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::records::links::{Item, Visitor};
-    use paceline_messages::CorrelationId;
 
     use super::*;
 

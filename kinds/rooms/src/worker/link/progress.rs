@@ -100,7 +100,6 @@ pub fn advance(
 mod tests {
     use crate::config::TenantRooms;
     use crate::records::links::{Item, Visitor};
-    use paceline_messages::CorrelationId;
 
     use super::*;
 
