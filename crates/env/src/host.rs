@@ -24,6 +24,12 @@ pub trait Host: Send + Sync {
         true
     }
 
+    /// How many times longer than usual heartbeats and the scheduler's lease last. They are nearly all that a quiet
+    /// fleet does, so a long simulation stretches them. All of a fleet's processes must agree.
+    fn stretch(&self) -> u32 {
+        1
+    }
+
     /// Asked before each poll of a task. A host that can freeze or crash a process wakes its tasks when it does.
     fn poll_process(&self, _task: &mut Context<'_>) -> Process {
         Process::Running

@@ -11,7 +11,13 @@ mod host;
 mod http;
 mod machine;
 
-use std::{fmt, future::poll_fn, sync::Arc, task::Poll, time::SystemTime};
+use std::{
+    fmt,
+    future::poll_fn,
+    sync::Arc,
+    task::Poll,
+    time::{Duration, SystemTime},
+};
 
 use jiff::Timestamp;
 use paceline_broker::SharedBroker;
@@ -68,6 +74,11 @@ impl Env {
     /// Takes in the `Date` of the store's reply to a request that was sent at `sent`.
     pub fn correct_clock(&self, sent: Timestamp, date: Timestamp) {
         self.0.clock.correct(sent, date, self.now());
+    }
+
+    /// An interval of the heartbeats or of the scheduler's lease. On a real machine it is `usual`.
+    pub fn stretched(&self, usual: Duration) -> Duration {
+        usual * self.0.host.stretch()
     }
 
     pub fn random(&self) -> u128 {

@@ -40,7 +40,7 @@ pub async fn heartbeat<R: Fn() -> Report + Send + Sync>(
     heartbeat.beat(report()).await;
     async move {
         while supervise::sleep(
-            if heartbeat.is_failing { BEAT / 5 } else { BEAT },
+            if heartbeat.is_failing { BEAT / 5 } else { heartbeat.store.env.stretched(BEAT) },
             &heartbeat.service.shutdown,
         )
         .await

@@ -145,7 +145,7 @@ impl Store {
                 loads: if page == 0 { report.loads.clone() } else { Vec::new() },
             };
             let page = Process { report, pages: *pages, ..Process::new(service, id.clone(), *started_at) };
-            let item = encode(key, &page, Some(self.now() + GONE_AFTER))?;
+            let item = encode(key, &page, Some(self.now() + self.env.stretched(GONE_AFTER)))?;
             let put = self.client.put_item().table_name(&*self.state_table).set_item(Some(item));
             put.customize().interceptor(ReadDate::new(&self.env)).send().await?;
         }

@@ -19,7 +19,9 @@ const POLL: Duration = Duration::from_secs(1);
 pub async fn run(fleet: &Fleet, kinds: &Kinds, problems: &Problems, service: &Service) {
     loop {
         // The heartbeat reports a store that is down.
-        if let Ok(Some(lease)) = fleet.store.acquire_lease(leases::scheduler(), LEASE).await {
+        if let Ok(Some(lease)) =
+            fleet.store.acquire_lease(leases::scheduler(), fleet.env.stretched(LEASE)).await
+        {
             tracing::info!(token = lease.token, "this is now the active scheduler");
             metrics::gauge!("paceline_scheduler_active").set(1);
             let term = Term::new(fleet.clone(), service.health.clone(), &lease, problems.clone());
@@ -59,12 +61,13 @@ async fn plan(term: Arc<Term>, kinds: Kinds, tenant: Arc<Tenant>, stop: Cancella
 /// Renews the lease until `end`, and fires that if the lease is lost.
 async fn keep(term: &Term, lease: &mut Lease, end: &CancellationToken) {
     let fleet = &term.fleet;
-    let mut pause = RENEW;
+    let (length, renew) = (fleet.env.stretched(LEASE), fleet.env.stretched(RENEW));
+    let mut pause = renew;
     while supervise::sleep(pause, end).await {
-        pause = match fleet.store.renew_lease(lease, LEASE).await {
+        pause = match fleet.store.renew_lease(lease, length).await {
             Ok(true) => {
                 *term.lease_ends.lock() = lease.until;
-                RENEW
+                renew
             }
             Err(_) if fleet.store.now() + POLL < lease.until => POLL,
             _ => {

@@ -128,7 +128,7 @@ impl Term {
                 *self.circuits.lock() =
                     processes.into_iter().flat_map(|process| process.report.circuits).collect();
             }
-            tokio::time::sleep(Duration::from_secs(5)).await;
+            tokio::time::sleep(self.fleet.env.stretched(Duration::from_secs(5))).await;
         }
     }
 }

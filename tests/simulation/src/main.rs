@@ -16,7 +16,7 @@ mod scenarios;
 mod trial;
 mod world;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::OnceLock};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -25,29 +25,36 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// One fault of each kind.
 const SHORT: [&str; 2] = ["--faults", "28"];
+const SEEDS: usize = 3;
 
 fn main() -> ExitCode {
     if std::env::args().nth(1).as_deref() == Some("run") {
         return runner::main(std::env::args().skip(2).collect());
     }
-    let mut tests = vec![Trial::test("one_seed_gives_the_same_digest_twice_and_another_differs", repeats)];
-    tests.extend((1..=3).map(|seed| {
-        Trial::test(format!("seed_{seed}_breaks_no_promise"), move || digest(&SHORT, seed).map(drop))
+    let seeds = (1..=SEEDS)
+        .map(|seed| Trial::test(format!("seed_{seed}_breaks_no_promise"), move || short(seed).map(drop)));
+    let scenarios = scenarios::all().into_iter();
+    let scenarios =
+        scenarios.map(|(name, _)| Trial::test(name, move || digest(&["--scenario", name], 1).map(drop)));
+    let mut tests: Vec<_> = seeds.chain(scenarios).collect();
+    // Elsewhere std does not take its hash keys from `getrandom`.
+    if cfg!(target_os = "linux") {
+        tests.push(Trial::test("one_seed_gives_the_same_digest_twice", || {
+            assert_eq!(digest(&SHORT, 1)?, short(1)?);
+            Ok(())
+        }));
+    }
+    tests.push(Trial::test("two_seeds_give_different_digests", || {
+        assert_ne!(short(1)?, short(2)?);
+        Ok(())
     }));
-    tests.extend(
-        scenarios::all()
-            .into_iter()
-            .map(|(name, _)| Trial::test(name, move || digest(&["--scenario", name], 1).map(drop))),
-    );
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }
 
-fn repeats() -> Result<(), Failed> {
-    let [first, again, other] = [4, 4, 5].map(|seed| digest(&["--faults", "6"], seed));
-    let (first, again, other) = (first?, again?, other?);
-    assert_eq!(first, again, "one seed ran in two ways");
-    assert_ne!(first, other, "two seeds ran alike");
-    Ok(())
+/// The digest of a short trial, which is run once for all the tests that ask.
+fn short(seed: usize) -> Result<u64, Failed> {
+    static DIGESTS: [OnceLock<Result<u64, Failed>>; SEEDS] = [const { OnceLock::new() }; SEEDS];
+    DIGESTS[seed - 1].get_or_init(|| digest(&SHORT, seed as u64)).clone()
 }
 
 /// The digest of a run that passes.

@@ -15,11 +15,13 @@ use parking_lot::Mutex;
 use crate::{
     scenarios,
     trial::{self, Plan},
-    world::World,
+    world::{Setup, World},
 };
 
 /// Set in the process that runs one seed.
 const SEED: &str = "PACELINE_SIMULATION_SEED";
+/// Unstretched, heartbeats and renewals are nine in ten of the week's store requests.
+const WEEK_STRETCH: u32 = 10;
 
 /// Runs Paceline's whole fleet in simulated time, breaks things at random, and judges its promises
 #[derive(Parser)]
@@ -37,6 +39,9 @@ struct Args {
     /// Run a week of hourly series and rooms, across a change of daylight saving time
     #[arg(long, conflicts_with = "scenario")]
     week: bool,
+    /// Make heartbeats and the scheduler's lease N times longer [default: 1, or 10 with --week]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=20))]
+    stretch: Option<u32>,
     /// Run one scripted scenario
     #[arg(long, value_name = "NAME", value_parser = scenarios::all().into_iter().map(|(name, _)| name).collect::<Vec<_>>(), hide_possible_values = true)]
     scenario: Option<String>,
@@ -76,7 +81,9 @@ fn here(args: &Args, seed: u64) -> bool {
         (None, true) => (Plan::week(), "--week".to_owned()),
         (None, false) => (Plan::busy(args.faults), format!("--faults {}", args.faults)),
     };
-    let summary = World::run(seed, plan.start, args.log, async |world| {
+    let stretch = args.stretch.unwrap_or(if args.week { WEEK_STRETCH } else { 1 });
+    let setup = Setup { seed, start: plan.start, stretch, is_verbose: args.log };
+    let summary = World::run(setup, async |world| {
         let breaches = match scenario {
             Some((_, scenario)) => {
                 scenario(world).await;
@@ -94,7 +101,7 @@ fn here(args: &Args, seed: u64) -> bool {
     });
     let passed = summary.is_some_and(|summary| summary.breaches == 0);
     if !passed {
-        println!("To repeat it: scripts/simulation --seed {seed} {option} --log");
+        println!("To repeat it: scripts/simulation --seed {seed} {option} --stretch {stretch} --log");
     }
     match summary {
         Some(summary) => println!("seed {seed}: {summary}"),

@@ -32,6 +32,8 @@ impl tracing::field::Visit for Fields {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         let _ = match field.name() {
             "message" => write!(self.0, " {value:?}"),
+            // These are for the trace exporter.
+            name if name.contains('.') => Ok(()),
             name => write!(self.0, " {name}={value:?}"),
         };
     }

@@ -34,7 +34,19 @@ use crate::entropy;
 /// The target of a fault that strikes every process.
 pub const EVERYONE: &str = "everyone";
 
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub seed: u64,
+    /// Where the clock begins.
+    pub start: Timestamp,
+    /// See [`paceline_env::Host::stretch`].
+    pub stretch: u32,
+    /// Whether to print the history as it is made.
+    pub is_verbose: bool,
+}
+
 pub struct World {
+    stretch: u32,
     start: Timestamp,
     origin: Instant,
     random: Mutex<fastrand::Rng>,
@@ -55,19 +67,14 @@ pub struct World {
 }
 
 impl World {
-    /// Runs `work` in a new world whose clock begins at `start`. `None` if it panicked.
-    pub fn run<T: Send>(
-        seed: u64,
-        start: Timestamp,
-        is_verbose: bool,
-        work: impl AsyncFnOnce(&'static Self) -> T + Send,
-    ) -> Option<T> {
+    /// Runs `work` in a new world. `None` if it panicked.
+    pub fn run<T: Send>(setup: Setup, work: impl AsyncFnOnce(&'static Self) -> T + Send) -> Option<T> {
         let run = move || {
-            entropy::seed(seed);
+            entropy::seed(setup.seed);
             let mut runtime = tokio::runtime::Builder::new_current_thread();
             let runtime = runtime.enable_time().start_paused(true).build().expect("it needs no I/O");
             LocalSet::new().block_on(&runtime, async {
-                let world: &'static Self = Box::leak(Box::new(Self::new(seed, start, is_verbose)));
+                let world: &'static Self = Box::leak(Box::new(Self::new(setup)));
                 logs::capture(world);
                 let simulator = Simulator::new(&process::outsider(world, "upstream"));
                 world.upstreams.get_or_init(|| (simulator.clone(), simulator.router()));
@@ -80,9 +87,10 @@ impl World {
         thread::scope(|scope| thread.spawn_scoped(scope, run).expect("cannot start a thread").join().ok())
     }
 
-    fn new(seed: u64, start: Timestamp, is_verbose: bool) -> Self {
+    fn new(Setup { seed, start, stretch, is_verbose }: Setup) -> Self {
         let origin = Instant::now();
         Self {
+            stretch,
             start,
             origin,
             random: Mutex::new(fastrand::Rng::with_seed(seed).fork()),

@@ -97,6 +97,10 @@ impl Host for Process {
         false
     }
 
+    fn stretch(&self) -> u32 {
+        self.world.stretch
+    }
+
     fn poll_process(&self, context: &mut Context<'_>) -> State {
         CURRENT.set(self.name);
         let (state, wakers) = &mut *self.tasks.lock();
