@@ -147,7 +147,7 @@ impl Term {
 
     pub(crate) async fn follow_workers(&self) {
         loop {
-            tokio::time::sleep(Duration::from_secs(5)).await;
+            tokio::time::sleep(self.fleet.env.stretched(Duration::from_secs(5))).await;
             self.read_workers().await;
         }
     }
