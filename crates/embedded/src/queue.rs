@@ -1,4 +1,4 @@
-//! The broker seam inside one process. It is not durable: after a restart the audit finds what was lost.
+//! The broker seam inside one process. It is not durable: after a restart the scheduler publishes what is still wanted.
 
 use std::{
     collections::{HashMap, VecDeque},

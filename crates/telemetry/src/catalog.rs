@@ -58,10 +58,10 @@ const GAUGES: &[(&str, &str)] = &[
         "paceline_lane_allowed_rate",
         "Calls a second that the fleet allows itself on a lane's budget. Absent if unlimited.",
     ),
-    ("paceline_holes", "Published slots that the latest audit found neither stored nor dead."),
+    ("paceline_holes", "Slots that are wanted, and neither stored nor failed."),
     (
         "paceline_dead_letters_waiting",
-        "Dead letters that have been neither replayed nor discarded, counted up to 1000.",
+        "Dead letters that are in the store now.",
     ),
     (
         "paceline_config_problems",
