@@ -11,7 +11,6 @@ use toml::Value;
 
 use crate::{Budget, ConfigError, Secret, Table, Template, Tenant, document::reword, values};
 
-const LANE_KEYS: [&str; 5] = ["rate", "burst", "budget", "timeout", "max_attempts"];
 const LONGEST_CALL: Duration = Duration::from_mins(10);
 
 #[derive(Debug, PartialEq)]
@@ -54,11 +53,6 @@ pub fn read(
     }
     tenant.settings.insert(sections);
     Ok(())
-}
-
-pub(crate) fn is_own_setting(path: &[String]) -> bool {
-    matches!(path, [tenants, _, kinds, _, key, ..]
-        if tenants == "tenants" && kinds == "kinds" && !LANE_KEYS.contains(&key.as_str()))
 }
 
 /// The keys that only the kind understands. Each string is a [`Template`]'s source.

@@ -13,7 +13,7 @@ use toml::{
     de::{DeString, DeTable, DeValue, ValueDeserializer},
 };
 
-use crate::{ConfigError, Template, custom};
+use crate::{ConfigError, Template, custom_keys::is_own_setting};
 
 /// The keys that are not plain strings, as dotted paths in which `*` is any one name.
 #[derive(Clone, Copy, Default)]
@@ -168,7 +168,7 @@ impl Expander<'_> {
                 && pattern.split('.').zip(&self.keys).all(|(wanted, key)| wanted == "*" || wanted == key)
         };
         let is_template = self.special.iter().flat_map(|keys| keys.templates).any(is_here);
-        Ok(if is_template || custom::is_own_setting(&self.keys) {
+        Ok(if is_template || is_own_setting(&self.keys) {
             template.source()
         } else if self.special.iter().flat_map(|keys| keys.files).any(is_here) {
             let path = self.folder.join(template.resolve()?.expose());

@@ -8,6 +8,7 @@
 mod api;
 mod budget;
 pub mod custom;
+mod custom_keys;
 mod document;
 mod environment;
 mod error;
