@@ -7,6 +7,8 @@
 
 mod api;
 mod budget;
+pub mod custom;
+mod custom_keys;
 mod document;
 mod environment;
 mod error;
