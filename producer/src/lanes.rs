@@ -4,7 +4,7 @@ use paceline_config::{Budget, Tenant};
 use paceline_messages::{Lane, Priority};
 use paceline_service::Fleet;
 use paceline_store::lanes;
-use paceline_workers::pacing::budgets;
+use paceline_workers::pacing::{allowance, budgets};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -16,7 +16,7 @@ pub struct LaneRequest {
     /// A lane as the status names it. Without it, all of the tenant's lanes.
     #[schema(value_type = Option<String>)]
     pub lane: Option<Lane>,
-    /// On resuming, also end a pause that the upstream asked for, and forget the lowered rate.
+    /// On resuming, also end a pause that the upstream asked for, and forget the lowered rate and the learned quota.
     pub lift_throttle: bool,
     /// On cancelling, the ID of the one backfill to cancel. Without it, all, with every job that waits as backfill.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,6 +50,7 @@ pub async fn set_paused(
         fleet.store.set_paused(&tenant.id, lane, paused).await?;
         if request.lift_throttle && !paused {
             budgets::lift_throttle(&fleet.store, budgets::key(&tenant.id, budget), None).await?;
+            allowance::forget(&fleet.store, &tenant.id, budget).await?;
             hint(fleet, &budgets::topic(budget)).await;
         }
         announce(fleet, tenant, lane, if paused { "pause" } else { "resume" }).await;

@@ -65,6 +65,7 @@ impl Context<'_> {
             let refused = |error| Failure { outcome: self.outcome(error), status: Some(reply.status) };
             reply.finished(&redact).map_err(refused)?;
         }
+        self.engine.succeeded(reply.quotas());
         let mut response = Response::new(reply.body);
         (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
         Ok(response)

@@ -4,6 +4,8 @@
 //! attempts. Only a job's first failure counts towards opening one. So a job that fails again and again
 //! among healthy ones still runs out of attempts, as it should. A quiet lane has too few jobs for that to
 //! tell, so a job's last attempt opens the circuit unless something shows that the upstream is up.
+//!
+//! A run of permanent refusals opens a circuit too, once a control call has shown that the whole subject is refused.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -11,14 +13,18 @@ use std::{
 };
 
 use jiff::Timestamp;
-use paceline_messages::Queue;
+use paceline_messages::{Queue, Reason};
 use paceline_store::processes::OpenCircuit;
+
+use crate::rejections::Rejections;
 
 /// A circuit opens after this many failures in a row…
 const RUN: u32 = 5;
 /// …or after two that are this far apart, which is how an outage looks on a quiet lane.
 const SLOW_RUN: Duration = Duration::from_secs(3);
 const PROBE_EVERY: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(15);
+/// A refusal seldom ends by itself, and an edit of the config starts the lane afresh.
+const PROBE_REFUSED_EVERY: Duration = Duration::from_mins(3);
 /// A circuit that nothing has probed for this long is no longer reported, so that it is sent work again.
 pub const REPORTED_FOR: Duration = Duration::from_mins(6);
 
@@ -46,6 +52,8 @@ pub enum Weight {
     First,
     /// Nothing has succeeded for as long as a job's attempts last.
     Outage,
+    /// The upstream refuses the whole subject, for this reason.
+    Refusal(Reason),
 }
 
 /// How much of the queue to consume.
@@ -65,6 +73,7 @@ pub struct Circuits {
     failing: HashSet<String>,
     /// The subject of the latest success and its time, unless that subject has failed since.
     last_success: Option<(String, Timestamp)>,
+    pub rejections: Rejections,
 }
 
 #[derive(Debug)]
@@ -73,13 +82,22 @@ struct Circuit {
     first: Timestamp,
     latest: Timestamp,
     cause: String,
+    refusal: Option<Reason>,
     open: bool,
     probing: bool,
 }
 
 impl Circuit {
     fn new(now: Timestamp) -> Self {
-        Self { failures: 0, first: now, latest: now, cause: String::new(), open: false, probing: false }
+        Self {
+            failures: 0,
+            first: now,
+            latest: now,
+            cause: String::new(),
+            refusal: None,
+            open: false,
+            probing: false,
+        }
     }
 
     fn age(&self) -> Duration {
@@ -91,13 +109,20 @@ impl Circuit {
             self.failures += 1;
             self.latest = now;
             cause.clone_into(&mut self.cause);
+            self.refusal = if let Weight::Refusal(reason) = weight { Some(reason) } else { None };
             let is_run = self.failures >= RUN || self.failures >= 2 && self.age() >= SLOW_RUN;
-            self.open |= may_open && (is_run || weight == Weight::Outage);
+            self.open |= may_open && (is_run || weight == Weight::Outage || self.refusal.is_some());
         }
     }
 
     fn is_probe_due(&self, now: Timestamp) -> bool {
-        !self.probing && now >= self.latest + (self.age() / 2).clamp(*PROBE_EVERY.start(), *PROBE_EVERY.end())
+        let longest = if self.refusal.is_some() { PROBE_REFUSED_EVERY } else { *PROBE_EVERY.end() };
+        !self.probing && now >= self.latest + (self.age() / 2).clamp(*PROBE_EVERY.start(), longest)
+    }
+
+    fn is_reported(&self, now: Timestamp) -> bool {
+        let rest = if self.refusal.is_some() { PROBE_REFUSED_EVERY } else { Duration::ZERO };
+        self.open && now < self.latest + rest + REPORTED_FOR
     }
 
     /// Whether a call may go out as the probe.
@@ -121,6 +146,7 @@ impl Circuits {
             whole: None,
             failing: HashSet::new(),
             last_success: None,
+            rejections: Rejections::default(),
         }
     }
 
@@ -203,8 +229,9 @@ impl Circuits {
                 subject: subject.cloned(),
                 since: circuit.first,
                 cause: circuit.cause.clone(),
+                refusal: circuit.refusal.map(|reason| reason.to_string()),
             };
-            (circuit.open && now < circuit.latest + REPORTED_FOR).then(open)
+            circuit.is_reported(now).then(open)
         };
         match self.whole.as_ref().and_then(|whole| describe(None, whole)) {
             Some(whole) => vec![whole],

@@ -19,7 +19,7 @@ use tokio::{
 
 use crate::{
     Handler, LaneSpec,
-    circuit::Flow,
+    circuit::{Circuits, Flow},
     intake::Intake,
     job, trial,
     window::{Resize, Window},
@@ -41,6 +41,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
     let mut jobs = JoinSet::new();
     let (mut record, mut gate) = (lane.record.subscribe(), lane.pacer.gate());
     let (mut hints, recovered) = (lane.fleet.broker.hints(), intake.recovery_topic());
+    let mut cancelled = None;
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -60,10 +61,19 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
             _ = ticks.tick() => consumers.resize(|window| window.on_second(intake.load(jobs.len()))),
             Ok(Hint::Changed(topic)) = hints.recv() => {
                 if let Some(subject) = topic.strip_prefix(&recovered) {
-                    intake.circuits.lock().close(subject);
+                    let mut circuits = intake.circuits.lock();
+                    circuits.close(subject);
+                    circuits.rejections.end(subject);
                 }
             }
-            _ = record.changed() => {}
+            _ = record.changed() => {
+                let latest = record.borrow().as_ref().map(|it| (it.cancelled_at, it.cancelled_backfills.last().cloned()));
+                // The jobs that were failing may be gone, and then no probe would close their circuits.
+                if intake.priority == Priority::Backfill && latest.is_some() && latest != cancelled {
+                    *intake.circuits.lock() = Circuits::new(spec.subjects);
+                    cancelled = latest;
+                }
+            }
             _ = gate.changed() => {}
             () = lane.stop.cancelled() => break,
         }

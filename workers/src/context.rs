@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use paceline_env::Env;
+use paceline_http::Remaining;
 use paceline_messages::{Headers, Priority, Reason};
 
 use paceline_store::Store;
@@ -14,7 +15,7 @@ use crate::{
     JobError, Outcome,
     circuit::{Admission, Evidence, Weight},
     intake::Intake,
-    pacing::Grant,
+    pacing::{Denial, Grant, Pass},
     set_aside::Refusal,
 };
 
@@ -40,6 +41,12 @@ struct Calls {
     latest: Vec<Grant>,
     /// Whether the upstream answered a control call.
     control: Option<bool>,
+    /// Whether a control call has shown that the upstream refuses the whole subject.
+    is_refused: bool,
+    /// Whether the job is in the live queue, and yet no live work.
+    is_late: bool,
+    /// Backfill's leave for the latest call.
+    pass: Option<Pass>,
 }
 
 impl Context {
@@ -122,22 +129,61 @@ impl Context {
         let mut grants = std::mem::take(&mut self.calls.lock().latest);
         grants.drain(..).for_each(|grant| lane.pacer.accepted(grant));
 
+        self.calls.lock().pass = None;
+        let mut pass = if self.is_backfill() { Some(self.wait_for(self.pass()).await?) } else { None };
         while grants.len() < count {
-            let _waiting = self.intake.share.waiting.enter();
-            grants.push(tokio::select! {
-                biased;
-                () = lane.stop.cancelled() => {
-                    Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane"))
-                }
-                outcome = lane.until_paused() => Err(outcome),
-                grant = lane.pacer.acquire(&self.intake.queue, self.priority()) => grant,
-            }?);
+            grants.push(self.wait_for(lane.pacer.acquire(&self.intake.queue, self.priority())).await?);
         }
         // The circuit may have opened during the wait.
         self.admit(subject)?;
-        self.calls.lock().latest = grants;
+        pass.iter_mut().for_each(Pass::spend);
+        let mut calls = self.calls.lock();
+        (calls.latest, calls.pass) = (grants, pass);
         self.intake.tally.lock().calls += count as u32;
         Ok(())
+    }
+
+    async fn wait_for<T>(&self, leave: impl Future<Output = Result<T, Outcome>>) -> Result<T, Outcome> {
+        let (lane, _waiting) = (&self.intake.lane, self.intake.share.waiting.enter());
+        tokio::select! {
+            biased;
+            () = lane.stop.cancelled() => {
+                Err(Outcome::hand_back(Reason::Stopping, "the worker is stopping or reloading this lane"))
+            }
+            outcome = lane.until_paused() => Err(outcome),
+            leave = leave => leave,
+        }
+    }
+
+    async fn pass(&self) -> Result<Pass, Outcome> {
+        self.intake.lane.pacer.reserve.acquire().await.map_err(|denial| match denial {
+            Denial::Store(error) => error.into(),
+            Denial::SpentUntil(until) => {
+                let detail = format!("the rest of the quota is kept for live work, until {until:.0}");
+                match self.priority() {
+                    Priority::Backfill => Outcome::hand_back(Reason::Throttled, detail),
+                    _ => Outcome::wait(
+                        Reason::Throttled,
+                        detail,
+                        until.duration_since(self.now()).unsigned_abs(),
+                    ),
+                }
+            }
+        })
+    }
+
+    /// Makes the job's calls count as backfill under a quota, though it came by the live queue.
+    pub fn mark_late(&self) {
+        self.calls.lock().is_late = true;
+    }
+
+    fn is_backfill(&self) -> bool {
+        self.priority() == Priority::Backfill || self.calls.lock().is_late
+    }
+
+    /// The last call has succeeded, and its reply's headers described these quotas.
+    pub fn succeeded(&self, quotas: Vec<Remaining>) {
+        self.intake.lane.pacer.reserve.accepted(quotas, self.is_backfill());
     }
 
     /// The upstream throttled the last call. Pauses the lane, or only the call's subject if that alone is always
@@ -168,8 +214,7 @@ impl Context {
 
     /// Whether `outcome` would spend the job's last attempt on what may be an outage.
     pub fn needs_control_call(&self, outcome: &Outcome) -> bool {
-        matches!(outcome, Outcome::Retry(cause) if is_outage(cause.reason))
-            && self.attempts.saturating_add(1) >= self.intake.lane.max_attempts
+        matches!(outcome, Outcome::Retry(cause) if is_outage(cause.reason)) && self.is_last_attempt()
     }
 
     /// Runs a call for something other than what the job failed to get. `call` gives the outcome of its
@@ -180,6 +225,40 @@ impl Context {
         let failure = call.await;
         let evidence = evidence(failure.as_ref().and_then(Outcome::cause), self.has_called(), Weight::First);
         self.calls.lock().control = Some(matches!(evidence, Evidence::Up));
+    }
+
+    /// Judges the failure of a call for `item`. After a run of like refusals it runs `control`, a call for something
+    /// that the upstream should serve. If that is refused too, the subject's circuit opens and the job waits.
+    pub async fn judge_refusal(
+        &self,
+        item: impl ToString,
+        outcome: Outcome,
+        control: impl Future<Output = Option<Outcome>>,
+    ) -> Outcome {
+        let subject = self.calls.lock().subject.clone();
+        let (Some(cause), Some((subject, _))) = (refusal(&outcome), subject) else { return outcome };
+        let is_final = matches!(outcome, Outcome::Dead(_)) || self.is_last_attempt();
+        // What follows the colon quotes the reply, and may differ from item to item.
+        let way = cause.detail.split(": ").next().unwrap_or_default();
+        if !self.intake.circuits.lock().rejections.add(&subject, item.to_string(), way, is_final, self.now())
+        {
+            return outcome;
+        }
+        match control.await {
+            None => {
+                self.intake.circuits.lock().rejections.vouch_for(&subject, self.now());
+                outcome
+            }
+            Some(failure) if refusal(&failure).is_some() => {
+                self.calls.lock().is_refused = true;
+                Outcome::Wait(cause.clone(), Duration::ZERO)
+            }
+            Some(failure) => failure,
+        }
+    }
+
+    fn is_last_attempt(&self) -> bool {
+        self.attempts.saturating_add(1) >= self.intake.lane.max_attempts
     }
 
     pub(super) fn has_called(&self) -> bool {
@@ -200,7 +279,7 @@ impl Context {
 
     /// Tells the circuit and the budget what the job found. In an outage, a retry becomes a wait.
     pub(super) async fn conclude(&self, outcome: Outcome) -> Outcome {
-        let Calls { subject, latest, control, .. } = std::mem::take(&mut *self.calls.lock());
+        let Calls { subject, latest, control, is_refused, .. } = std::mem::take(&mut *self.calls.lock());
         let Some((subject, was_probe)) = subject else { return outcome };
         let lane = &self.intake.lane;
         let (evidence, was_open, wait) = {
@@ -213,6 +292,13 @@ impl Context {
                 true => evidence(outcome.cause(), true, Weight::Outage),
                 false => evidence(outcome.cause(), !latest.is_empty(), weight),
             };
+            let evidence = outcome.cause().filter(|_| is_refused).map_or(evidence, |cause| Evidence::Down {
+                weight: Weight::Refusal(cause.reason),
+                cause: &cause.detail,
+            });
+            if outcome.cause().is_none() {
+                circuits.rejections.end(&subject);
+            }
             let was_open = circuits.wait(&subject).is_some();
             circuits.record(&subject, was_probe, evidence, self.now());
             (evidence, was_open, circuits.wait(&subject))
@@ -242,6 +328,11 @@ impl Context {
 
 fn waits_alone(subject: &str, wait: Duration) -> Outcome {
     Outcome::wait(Reason::Throttled, format_args!("{subject} alone is throttled, and gets only probes"), wait)
+}
+
+/// The cause, if the upstream answered and the answer was of no use.
+fn refusal(outcome: &Outcome) -> Option<&JobError> {
+    outcome.cause().filter(|cause| matches!(cause.reason, Reason::Rejected | Reason::UnreadableReply))
 }
 
 fn is_outage(reason: Reason) -> bool {

@@ -50,7 +50,8 @@ impl Intake {
     }
 
     pub fn flow(&self) -> Flow {
-        if self.lane.is_paused() || !self.lane.pacer.is_open() {
+        let is_spent = self.priority == Priority::Backfill && self.lane.pacer.reserve.is_spent();
+        if is_spent || self.lane.is_paused() || !self.lane.pacer.is_open() {
             return Flow::Stopped;
         }
         self.circuits.lock().flow(self.store.now())

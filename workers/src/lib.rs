@@ -7,7 +7,8 @@
 //! └ consumer   one for each of its queues; decides how much to prefetch (window) and whether at all (circuit)
 //!   ├ trial    tries new credentials at once
 //!   └ job      one for each delivery: decode, handle, settle
-//!     └ context ─▶ pacing   a permit from the fleet-wide budget before each upstream call
+//!     └ context ─▶ pacing   a permit from the fleet-wide budget before each upstream call, and for backfill
+//!                           a call from what the upstream's quota has to spare
 //! ```
 //!
 //! This crate is internal. Its API may change in any release.
@@ -23,6 +24,7 @@ mod lane;
 mod outcome;
 pub mod pacing;
 mod refusals;
+mod rejections;
 pub mod retry;
 mod runtime;
 mod set_aside;

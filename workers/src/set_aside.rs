@@ -95,6 +95,7 @@ impl SetAside {
                 since: streak.since,
                 cause: "the upstream throttles it while it serves others, so it is set aside and probed"
                     .into(),
+                refusal: None,
             })
         };
         self.state.lock().view.subjects.iter().filter_map(describe).collect()

@@ -44,6 +44,16 @@ impl Config {
         })
     }
 
+    /// How many of that work's calls fall due after `from`, up to and including `to`.
+    pub fn live_calls(&self, tenant: &Tenant, budget: &Budget, from: Timestamp, to: Timestamp) -> u64 {
+        let calls = |work: &LiveWork| {
+            let (every, delay) = (work.every.as_millis() as i64, work.delay.as_millis() as i64);
+            let due_by = |time: Timestamp| (time.as_millisecond() - delay).div_euclid(every);
+            (due_by(to) - due_by(work.from.map_or(from, |start| start.max(from)))).max(0) as u64
+        };
+        self.live_work(tenant, budget, to).map(calls).sum()
+    }
+
     /// The calls a second that the configured rate leaves beside live work. `None` if there is no rate.
     pub fn spare_rate(&self, tenant: &Tenant, budget: &Budget, now: Timestamp) -> Option<f64> {
         let rate = budget.rate?.per_second();
@@ -71,6 +81,8 @@ pub struct Tenant {
 pub struct LiveWork {
     pub lane: Lane,
     pub every: Duration,
+    /// It falls due this long after each multiple of `every` since the epoch.
+    pub delay: Duration,
     /// When it begins, if not at once.
     pub from: Option<Timestamp>,
 }

@@ -17,6 +17,7 @@ use reqwest::{Client, Response, redirect::Policy};
 
 pub use error::CallError;
 pub use proxy::is_loopback;
+pub use quota::Remaining;
 pub use refusal::Refusal;
 pub use tls::{Certificates, UNTRUSTED};
 

@@ -35,7 +35,7 @@ impl Refusal {
             || quotas.iter().any(Quotas::any_is_spent)
         {
             let values = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-            let sent = values("date").find_map(|date| httpdate::parse_http_date(date).ok()).unwrap_or(now);
+            let sent = wait::sent(headers, now);
             let told = RETRY_AFTER
                 .into_iter()
                 .find_map(|(name, unit)| values(name).find_map(|value| wait::parse(value, unit, sent)));

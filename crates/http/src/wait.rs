@@ -4,12 +4,19 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
 use paceline_messages::time;
+use reqwest::header::HeaderMap;
 
 /// What a small bare number counts.
 #[derive(Clone, Copy)]
 pub(super) enum Unit {
     Seconds,
     Milliseconds,
+}
+
+/// When a reply was sent: by its own `Date`, so that the two clocks need not agree, or else `now`.
+pub(super) fn sent(headers: &HeaderMap, now: SystemTime) -> SystemTime {
+    let dates = headers.get_all("date").into_iter();
+    dates.filter_map(|date| httpdate::parse_http_date(date.to_str().ok()?).ok()).next().unwrap_or(now)
 }
 
 /// How long `value` asks us to wait, counted from `sent`. `None` if it asks for nothing usable (junk,

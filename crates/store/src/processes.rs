@@ -127,6 +127,9 @@ pub struct OpenCircuit {
     pub subject: Option<String>,
     pub since: Timestamp,
     pub cause: String,
+    /// The reason, if the upstream refuses the requests themselves, so that waiting is unlikely to help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

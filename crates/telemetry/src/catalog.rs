@@ -59,10 +59,7 @@ const GAUGES: &[(&str, &str)] = &[
         "Calls a second that the fleet allows itself on a lane's budget. Absent if unlimited.",
     ),
     ("paceline_holes", "Slots that are wanted, and neither stored nor failed."),
-    (
-        "paceline_dead_letters_waiting",
-        "Dead letters that are in the store now.",
-    ),
+    ("paceline_dead_letters_waiting", "Dead letters that are in the store now."),
     (
         "paceline_config_problems",
         "Problems that running processes report, such as a missing secret or a broken edit.",

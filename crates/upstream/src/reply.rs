@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use paceline_env::Http;
-use paceline_http::{self as http, CallError, ReadError, Refusal};
+use paceline_http::{self as http, CallError, ReadError, Refusal, Remaining};
 use paceline_messages::Reason;
 use paceline_text as text;
 use reqwest::{RequestBuilder, StatusCode, header::HeaderMap};
@@ -128,6 +128,11 @@ impl Reply {
             [] => "(no body)".into(),
             start => text::excerpt(&redact(&String::from_utf8_lossy(start)), 200),
         }
+    }
+
+    /// What its headers say is left of the upstream's quotas.
+    pub fn quotas(&self) -> Vec<Remaining> {
+        Remaining::all(&self.headers, self.received)
     }
 
     fn refusal(&self) -> Refusal {

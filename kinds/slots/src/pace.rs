@@ -1,5 +1,7 @@
 //! How many jobs a lane may have outstanding besides its live ones: about five seconds' worth.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 const SECONDS: f64 = 5.0;
@@ -7,11 +9,18 @@ const SECONDS: f64 = 5.0;
 const LEAST_UNPACED: f64 = 100.0;
 /// The share of the measured speed that is still believed after a second with less.
 const DECAY: f64 = 0.9;
+const LONGEST_TURN: f64 = 86_400.0;
 
 /// The limit that follows from a rate, and from the jobs a second that have been seen done.
 pub fn limit(rate: Option<f64>, speed: f64, max_depth: u64) -> u64 {
     let measured = (speed * SECONDS).max(LEAST_UNPACED);
     (rate.map_or(measured, |rate| measured.min(rate * SECONDS)) as u64).clamp(1, max_depth)
+}
+
+/// How long one job's turn takes at what live slots leave of a rate. They are taken to leave a tenth at least.
+pub fn turn(rate: Option<f64>, live_demand: f64) -> Duration {
+    let seconds = rate.map_or(0.0, |rate| 1.0 / (rate - live_demand).max(rate / 10.0));
+    Duration::from_secs_f64(seconds.min(LONGEST_TURN))
 }
 
 /// Measures the jobs a second that a lane gets done.

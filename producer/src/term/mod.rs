@@ -28,6 +28,8 @@ pub struct LaneState {
     pub rate: Option<f64>,
     /// When its backfill was last cancelled.
     pub cancelled_at: Option<Timestamp>,
+    /// The latest backfills that were cancelled one by one.
+    pub cancelled_backfills: Vec<String>,
 }
 
 /// One period as the active scheduler.
@@ -117,6 +119,7 @@ impl Term {
             is_paused: record.paused_at.is_some() || spent.paused_until(store.now() + brief).is_some(),
             rate: spent.rate(budget, store.now()),
             cancelled_at: record.cancelled_at,
+            cancelled_backfills: record.cancelled_backfills,
         })
     }
 

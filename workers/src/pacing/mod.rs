@@ -3,11 +3,17 @@
 //! Jobs queue for a permit here. For those that are waiting, the `driver` reserves a short run of
 //! instants from the budget's item in the store, and each permit is handed out when its instant comes.
 //! `state` makes all the decisions, with no I/O.
+//!
+//! Backfill first passes the `reserve`, which holds it to its `allowance` under a quota of the upstream's.
 
+pub mod allowance;
 pub mod budgets;
+mod call_log;
 mod clock;
 mod driver;
+mod lesson;
 mod meter;
+mod reserve;
 mod state;
 pub mod throttle;
 mod waiters;
@@ -27,11 +33,14 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::{driver::Driver, state::LimiterState};
+use self::{driver::Driver, reserve::Reserve, state::LimiterState};
 use crate::Outcome;
 
-pub(crate) use self::waiters::Grant;
 pub use self::{clock::RuntimeClock, state::LONGEST_PAUSE};
+pub(crate) use self::{
+    reserve::{Denial, Pass},
+    waiters::Grant,
+};
 
 /// No delivery is held longer than this for a permit. Backfill can be kept waiting for ever by live work.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
@@ -53,7 +62,12 @@ impl Pacers {
 
         let run = |_, driver: Arc<Driver>, stop| driver.run(stop);
         fleet.env.spawn(supervise::keep_running(budget.name.clone(), driver.clone(), stop.clone(), run));
-        let pacer = Arc::new(Pacer { driver, _stop: stop.drop_guard() });
+        let reserve = Arc::new(Reserve::new(fleet.clone(), tenant.clone(), budget.clone()));
+        let follow = |_, reserve: Arc<Reserve>, stop: CancellationToken| async move {
+            stop.run_until_cancelled(reserve.follow()).await;
+        };
+        fleet.env.spawn(supervise::keep_running(budget.name.clone(), reserve.clone(), stop.clone(), follow));
+        let pacer = Arc::new(Pacer { driver, reserve, _stop: stop.drop_guard() });
         by_name.insert(budget.name.clone(), Arc::downgrade(&pacer));
         pacer
     }
@@ -61,6 +75,7 @@ impl Pacers {
 
 pub(crate) struct Pacer {
     driver: Arc<Driver>,
+    pub reserve: Arc<Reserve>,
     _stop: DropGuard,
 }
 
@@ -80,7 +95,9 @@ impl Pacer {
 
     /// Pauses this replica at once, and the others as soon as they can be told. Returns the pause's end.
     pub fn throttled(&self, grant: Option<Grant>, retry_after: Option<Duration>) -> Timestamp {
-        self.driver.update(|state, now| state.throttled(grant, retry_after, now))
+        let until = self.driver.update(|state, now| state.throttled(grant, retry_after, now));
+        self.reserve.refused(until, retry_after.is_some());
+        until
     }
 
     pub fn budget(&self) -> &Budget {

@@ -108,6 +108,9 @@ pub struct Quota {
     pub window_ms: u32,
     #[serde(default)]
     pub retry_after: RetryAfter,
+    /// Whether each count comes with `X-RateLimit-Remaining` and `X-RateLimit-Reset`.
+    #[serde(default)]
+    pub headers: bool,
 }
 
 fn one_second_in_ms() -> u32 {
@@ -132,7 +135,16 @@ impl Quota {
 
     pub fn per(limit: u32, window: Duration) -> Self {
         let window_ms = window.as_millis().try_into().unwrap_or(u32::MAX);
-        Self { limit, window_ms, retry_after: RetryAfter::UntilReset }
+        Self { limit, window_ms, retry_after: RetryAfter::UntilReset, headers: false }
+    }
+
+    pub fn with_headers(self) -> Self {
+        Self { headers: true, ..self }
+    }
+
+    fn seconds_left(&self, now_ms: i64) -> u64 {
+        let width = i64::from(self.window_ms.max(1));
+        (width - now_ms % width).unsigned_abs().div_ceil(1000)
     }
 
     pub fn retry_after(self, retry_after: RetryAfter) -> Self {
@@ -148,6 +160,11 @@ pub(super) struct Meter {
 }
 
 impl Meter {
+    /// The requests and the seconds that are left of the window, if the quota tells of them.
+    pub(super) fn remaining(&self, quota: &Quota, now_ms: i64) -> Option<(u32, u64)> {
+        quota.headers.then(|| (quota.limit.saturating_sub(self.used), quota.seconds_left(now_ms)))
+    }
+
     /// Charges one request, or gives the refusal that it has earned.
     pub(super) fn charge(&mut self, quota: &Quota, now_ms: i64) -> Option<Failure> {
         let width = i64::from(quota.window_ms.max(1));
@@ -159,9 +176,7 @@ impl Meter {
             return None;
         }
         let retry_after = match &quota.retry_after {
-            RetryAfter::UntilReset => {
-                Some((width - now_ms % width).unsigned_abs().div_ceil(1000).to_string())
-            }
+            RetryAfter::UntilReset => Some(quota.seconds_left(now_ms).to_string()),
             RetryAfter::Absent => None,
             RetryAfter::Text(text) => Some(text.clone()),
         };

@@ -62,8 +62,11 @@ async fn count(
         tokio::time::sleep(latency).await;
     }
     match verdict {
-        Verdict::Count(Window { from, to }, count) => {
-            Json(json!({"from": from, "to": to, "count": count})).into_response()
+        Verdict::Count(Window { from, to }, count, remaining) => {
+            let headers = remaining.map(|(calls, seconds)| {
+                [("x-ratelimit-remaining", calls.to_string()), ("x-ratelimit-reset", seconds.to_string())]
+            });
+            (headers, Json(json!({"from": from, "to": to, "count": count}))).into_response()
         }
         Verdict::BadRequest(complaint) => error(StatusCode::BAD_REQUEST, complaint),
         Verdict::Fail(failure) => fail(failure).await,

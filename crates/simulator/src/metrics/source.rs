@@ -46,7 +46,8 @@ impl Request {
 
 /// What a source has decided to do with a request.
 pub(super) enum Verdict {
-    Count(Window, u32),
+    /// With the requests and seconds that are left of the quota, if it tells of them.
+    Count(Window, u32, Option<(u32, u64)>),
     BadRequest(&'static str),
     Fail(Failure),
 }
@@ -144,7 +145,14 @@ impl Source {
         let verdict = match (state.objection(&request, &self.env), window) {
             (Some(failure), _) => Verdict::Fail(failure),
             (None, Err(complaint)) => Verdict::BadRequest(complaint),
-            (None, Ok(window)) => Verdict::Count(window, state.count(window, request.at)),
+            (None, Ok(window)) => {
+                let remaining = |quota| state.meter.remaining(quota, request.at.as_millisecond());
+                Verdict::Count(
+                    window,
+                    state.count(window, request.at),
+                    state.faults.quota.as_ref().and_then(remaining),
+                )
+            }
         };
         request.status = match verdict {
             Verdict::BadRequest(_) => Some(400),

@@ -91,7 +91,12 @@ pub(crate) fn read(table: &mut Table<'_>, tenant: &mut Tenant) -> Result<(), Con
         let series = built.map_err(|e| table.blame(e, format_args!("tenants.{id}.series.{name}")))?;
         tenant.metric_names.push(series.metric_name.clone());
         let every = Duration::from_secs(series.slot.as_secs().into());
-        tenant.live_work.push(LiveWork { lane: series.lane(), every, from: series.start });
+        tenant.live_work.push(LiveWork {
+            lane: series.lane(),
+            every,
+            delay: series.settle,
+            from: series.start,
+        });
         settings.series.insert(name, series);
     }
     tenant.settings.insert(settings);

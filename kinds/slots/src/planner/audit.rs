@@ -1,8 +1,7 @@
-//! Compares what is stored with the grid, from each series' checkpoint on, and gives up on holes that are too old.
+//! Compares what is stored with the grid, from each series' checkpoint on, and gives up on outages that are too long.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use paceline_messages::Priority;
 use paceline_producer::Result;
 use paceline_store::StoreError;
@@ -39,14 +38,9 @@ pub async fn read(lane: &SlotLane<'_>, index: usize, plan: &mut Plan<'_>) -> Res
     Ok(())
 }
 
-/// Whether the series has wanted holes that are older than `catch_up`.
-pub fn has_old_holes(plan: &Plan<'_>, now: Timestamp) -> bool {
-    !plan.holes().before(now - plan.series.catch_up).is_empty()
-}
-
-/// Gives up on those. From now on `gaps` shows them as abandoned.
+/// Gives up on what an outage has left beyond `catch_up`. From now on `gaps` shows that as abandoned.
 pub async fn abandon(lane: &SlotLane<'_>, plan: &mut Plan<'_>) -> Result<()> {
-    let (series, horizon) = (plan.series, lane.now() - plan.series.catch_up);
+    let (series, Some(horizon)) = (plan.series, plan.horizon()) else { return Ok(()) };
     let mut lost = plan.holes().before(horizon).since(plan.ledger.live_from);
     if !lost.is_empty() {
         let (read, _) = lost.bounds(series.slot).split_at(VERIFIED);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use paceline_messages::Priority;
-use paceline_producer::Result;
+use paceline_producer::{LaneState, Result};
 
 use super::{
     lane::SlotLane,
@@ -39,13 +39,10 @@ fn follow(plan: &mut Plan<'_>, mut records: Vec<&Backfill>, published: u64, now:
             None => {
                 let sent = &record.first_window & &record.left;
                 if !sent.is_empty() {
-                    plan.windows.push(Window::new(
-                        purpose,
-                        Priority::Backfill,
-                        sent,
-                        (published, published),
-                        now,
-                    ));
+                    let mut window =
+                        Window::new(purpose, Priority::Backfill, sent, (published, published), now);
+                    window.sent_at = record.asked_at;
+                    plan.windows.push(window);
                 }
                 plan.backfills.push(Running {
                     record: record.clone(),
@@ -57,13 +54,14 @@ fn follow(plan: &mut Plan<'_>, mut records: Vec<&Backfill>, published: u64, now:
     }
 }
 
-/// Saves the series' progress, and ends the backfills that are done or were asked for before `cancelled_at`.
+/// Saves the series' progress, and ends the backfills that are done or that workers take for cancelled.
 /// `false` if somebody else has changed one, so that they must be loaded again.
-pub async fn save(lane: &SlotLane<'_>, plan: &mut Plan<'_>, cancelled_at: Option<Timestamp>) -> Result<bool> {
+pub async fn save(lane: &SlotLane<'_>, plan: &mut Plan<'_>, state: &LaneState) -> Result<bool> {
     let mut is_current = true;
     for Running { record, is_saved, .. } in &mut plan.backfills {
         // An older release's `cancel` knows nothing of backfills, and only notes its time.
-        let is_cancelled = cancelled_at.is_some_and(|time| record.asked_at < time);
+        let is_cancelled = state.cancelled_at.is_some_and(|time| record.asked_at < time)
+            || state.cancelled_backfills.contains(&record.id);
         let end = [(is_cancelled, End::Cancelled), (record.left.is_empty(), End::Done)];
         if let Some(end) = end.into_iter().find_map(|(applies, end)| applies.then_some(end)) {
             lane.term.check_lease()?;

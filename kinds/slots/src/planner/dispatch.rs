@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 use paceline_messages::Priority;
 use paceline_producer::{LaneState, Result};
-use paceline_workers::retry;
+use paceline_workers::{pacing::allowance, retry};
 
 use super::{
     lane::{BRIEF_PAUSE, SlotLane},
@@ -44,9 +44,13 @@ pub struct Dispatcher {
 
 /// The lane as it is at the start of a round.
 pub struct Survey {
+    /// Whether the rest of a quota is kept for live slots, so that repair must wait too.
+    is_spent: bool,
     pub lane: LaneState,
-    pub live: QueueState,
+    live: QueueState,
     backfill: QueueState,
+    /// How long the lane's rate makes a job wait for each that is ahead of it.
+    turn: Duration,
 }
 
 impl Survey {
@@ -68,7 +72,14 @@ impl Dispatcher {
         };
         let (live, backfill) =
             tokio::try_join!(measure(Priority::Live, 0), measure(Priority::Backfill, self.published))?;
-        Ok(Survey { lane: state, live, backfill })
+        let budget = &lane.tenant.lanes[&lane.name];
+        let is_spent = backfill.is_stopped
+            && !live.is_stopped
+            && allowance::read(&lane.term.repairs, &lane.tenant.id, budget)
+                .await?
+                .spent_until(lane.now())
+                .is_some();
+        Ok(Survey { is_spent, turn: pace::turn(state.rate, lane.live_demand), lane: state, live, backfill })
     }
 
     /// Reads the windows that are due for it, and drops the lost ones, whose slots are then wanted again.
@@ -107,19 +118,30 @@ impl Dispatcher {
         if from_backfill_queue > 0
             || survey.backfill.ready == 0
             || survey.live.is_stopped
+            || survey.is_spent
             || self.moving_at.is_none()
         {
             self.moving_at = Some(now);
         }
+        // A job that a worker holds may be retrying, and may have to wait for all the others, twice over to be safe.
+        let outstanding = count(lane, plans, |_| true).min(lane.max_depth()) as u32;
+        let held_for =
+            retry::horizon(lane.upstream.max_attempts, lane.upstream.timeout) + survey.turn * outstanding * 2;
         for (index, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| !plan.windows.is_empty()) {
-            self.drop_lost(lane, index, plan, survey);
+            self.drop_lost(lane, index, plan, survey, held_for);
         }
         Ok(())
     }
 
-    fn drop_lost(&self, lane: &SlotLane<'_>, index: usize, plan: &mut Plan<'_>, survey: &Survey) {
-        let (now, upstream) = (lane.now(), lane.upstream);
-        let at_first = PATIENCE.max(upstream.timeout + Duration::from_secs(5));
+    fn drop_lost(
+        &self,
+        lane: &SlotLane<'_>,
+        index: usize,
+        plan: &mut Plan<'_>,
+        survey: &Survey,
+        held_for: Duration,
+    ) {
+        let (now, at_first) = (lane.now(), PATIENCE.max(lane.upstream.timeout + Duration::from_secs(5)));
         let is_congested = self.is_congested(lane, plan.series, survey);
         let mut repeated = Vec::new();
         for window in std::mem::take(&mut plan.windows) {
@@ -129,7 +151,7 @@ impl Dispatcher {
                 && window.is_under_way(now)
                 && now >= window.progress_at + patience;
             if lane.term.workers().may_hold_jobs_of(&lane.queue(window.queue)) {
-                patience = patience.max(retry::horizon(upstream.max_attempts, upstream.timeout));
+                patience = patience.max(held_for);
             }
             if !window.is_lost(patience, now) {
                 plan.windows.extend((!is_stuck).then_some(window));
@@ -157,19 +179,11 @@ impl Dispatcher {
             return Ok(false);
         }
         let (now, limit) = (lane.now(), self.limit(lane, survey));
-        let count = |counts: &dyn Fn(&Window) -> bool| -> u64 {
-            let of_plan = |plan: &Plan<'_>| -> u64 {
-                let windows =
-                    plan.windows.iter().filter(|window| window.purpose != Purpose::Live && counts(window));
-                let windows = windows.filter(|window| !is_failing(lane, plan.series, window.queue));
-                windows.map(|window| window.slots.count(plan.series.slot)).sum()
-            };
-            plans.iter().map(of_plan).sum()
-        };
-        let under_way = |queue| count(&|window| window.queue == queue && window.is_under_way(now));
+        let under_way =
+            |queue| count(lane, plans, |window| window.queue == queue && window.is_under_way(now));
         let mut in_backfill = limit
             .saturating_sub(under_way(Priority::Backfill).max(survey.backfill.ready))
-            .min(lane.max_depth().saturating_sub(count(&|_| true)));
+            .min(lane.max_depth().saturating_sub(count(lane, plans, |_| true)));
         // Live slots wait behind these, so they are only a second's worth.
         let mut in_live = limit.div_ceil(5).saturating_sub(under_way(Priority::Live));
 
@@ -273,9 +287,19 @@ impl Dispatcher {
         let is_held_up = survey.backfill.is_stopped
             || is_failing(lane, series, Priority::Backfill)
             || survey.backfill.ready > 2 * self.limit(lane, survey)
-            || self.moving_at.is_some_and(|time| lane.now() >= time + PATIENCE);
-        is_held_up && !survey.live.is_stopped && !is_failing(lane, series, Priority::Live)
+            || self.moving_at.is_some_and(|time| lane.now() >= time + PATIENCE + survey.turn * 3);
+        is_held_up && !survey.is_spent && !survey.live.is_stopped && !is_failing(lane, series, Priority::Live)
     }
+}
+
+/// The jobs that are out in the windows for which `counts` holds, leaving aside live ones and failing series.
+fn count(lane: &SlotLane<'_>, plans: &[Plan<'_>], counts: impl Fn(&Window) -> bool) -> u64 {
+    let of_plan = |plan: &Plan<'_>| -> u64 {
+        let windows = plan.windows.iter().filter(|window| window.purpose != Purpose::Live && counts(window));
+        let windows = windows.filter(|window| !is_failing(lane, plan.series, window.queue));
+        windows.map(|window| window.slots.count(plan.series.slot)).sum()
+    };
+    plans.iter().map(of_plan).sum()
 }
 
 /// A series that is failing live is failing in backfill too, whether or not a job has found that out.

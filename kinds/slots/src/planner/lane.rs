@@ -27,6 +27,8 @@ pub struct SlotLane<'a> {
     pub name: Lane,
     pub upstream: &'a Upstream,
     pub series: Vec<&'a Series>,
+    /// The calls a second that their live slots take.
+    pub live_demand: f64,
     /// For each series, the slots that this scheduler has published live or passed over.
     pub live: Mutex<Vec<(Timestamp, Timestamp)>>,
     /// What the live loop has passed over since the dispatcher last looked, by the series' index.
@@ -53,6 +55,7 @@ impl<'a> SlotLane<'a> {
             name: Lane::Slots(name.clone()),
             upstream: &tenant.upstreams()[name],
             series: series.iter().map(|(series, _)| *series).collect(),
+            live_demand: series.iter().map(|(series, _)| 1.0 / f64::from(series.slot.as_secs())).sum(),
             live: Mutex::new(series.iter().map(begin).collect()),
             passed_over: Mutex::default(),
             wake_dispatcher: Notify::new(),

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_messages::SlotRange;
+use paceline_messages::{Slot, SlotRange};
 
 use super::window::{Purpose, Window};
 use crate::{
     config::Series,
     intervals::Intervals,
     records::{
-        backfills::{self, Backfill},
+        backfills::Backfill,
         ledgers::{self, Ledger},
     },
 };
@@ -71,7 +71,15 @@ impl<'a> Plan<'a> {
 
     /// The holes that are wanted and have not failed, whether or not a job is out for them.
     pub fn holes(&self) -> Intervals {
-        (&(&self.ledger.holes | &self.recent) - &self.settled).since(self.ledger.wanted_from)
+        &self.absent() - &self.settled
+    }
+
+    /// The time before which holes are to be abandoned, if an outage has lasted for longer than `catch_up`. Only its
+    /// last `catch_up` is fetched. Age alone is no reason, so a slow repair is finished, whoever takes it over.
+    pub fn horizon(&self) -> Option<Timestamp> {
+        let absent = self.absent();
+        let runs = absent.ranges(self.series.slot).map(|run| (run.start(), run.end() - self.series.catch_up));
+        runs.rev().find_map(|(start, horizon)| (start < horizon).then_some(horizon))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -95,6 +103,9 @@ impl<'a> Plan<'a> {
         let old = self.series.slot.slots(now - REREAD, now).start().min(range.end());
         if old >= self.ledger.checked_until + CHECKPOINT_STEP {
             self.move_checkpoint(old);
+            // Old failures would otherwise be looked at again for ever.
+            let oldest = self.holes().slots(self.series.slot).next().map_or(old, Slot::start);
+            self.abandon_before(oldest.min(old).min(now - self.series.catch_up));
         }
         news
     }
@@ -120,6 +131,7 @@ impl<'a> Plan<'a> {
             *is_saved &= done.is_empty();
         } else {
             self.settled |= failed;
+            self.lost -= failed;
         }
         self.windows.iter_mut().filter(|window| window.purpose == *purpose).for_each(|it| it.slots -= failed);
         self.stored(stored, |other| other == purpose);
@@ -138,7 +150,7 @@ impl<'a> Plan<'a> {
             Purpose::History => self.holes().before(self.ledger.live_from),
             Purpose::Backfill(id) => {
                 let left = self.backfills.iter().find(|it| it.record.id == *id).map(|it| &it.record.left);
-                left.filter(|left| left.len() < backfills::MOST_INTERVALS).cloned().unwrap_or_default()
+                left.cloned().unwrap_or_default()
             }
         };
         let sent: Intervals =
@@ -163,7 +175,14 @@ impl<'a> Plan<'a> {
     }
 
     pub fn abandon_before(&mut self, time: Timestamp) {
-        (self.ledger.wanted_from, self.is_saved) = (time, false);
+        if time > self.ledger.wanted_from {
+            (self.ledger.wanted_from, self.is_saved) = (time, false);
+            self.settled = self.settled.since(time);
+        }
+    }
+
+    fn absent(&self) -> Intervals {
+        (&self.ledger.holes | &self.recent).since(self.ledger.wanted_from)
     }
 
     /// A stored slot is no hole any more, and leaves the windows of those purposes for which `ends` holds.
@@ -223,6 +242,21 @@ mod tests {
             plan.resolve(&Purpose::Repair, &(&plan.holes() - &absent), &Intervals::default());
             prop_assert_eq!(plan.to_publish(&Purpose::Repair, |_| true, at(now)), absent.before(series.due_until(at(now))));
         }
+    }
+
+    #[test]
+    fn only_an_outage_that_is_longer_than_catch_up_loses_slots() {
+        let series = series("catch_up = '1m'");
+        let horizon = |from, to| {
+            let mut plan = Plan::new(&series, Ledger::new(&series, at(0)));
+            let range = plan.unchecked(at(600));
+            plan.audited(range, &Intervals::between(at(from), at(to)), at(600));
+            plan.horizon()
+        };
+        assert_eq!(
+            [horizon(100, 160), horizon(100, 165), horizon(100, 600)],
+            [None, Some(at(105)), Some(at(540))]
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The two things that the dispatcher does for a series: publish a window, and see what has become of one.
 
-use paceline_messages::Priority;
+use paceline_messages::{Priority, SlotRange, SlotWidth};
 use paceline_producer::Result;
 use paceline_store::StoreError;
 
@@ -11,7 +11,7 @@ use crate::{
     records::{backfills::Backfill, points::Order},
 };
 
-/// How many stored slots one step reads past, in search of holes.
+/// How many stored or failed slots one step reads past, in search of holes.
 const STRIDE: u64 = 5000;
 
 /// Picks up to `count` of the newest `wanted` slots that are neither stored nor failed, and strikes off the ones
@@ -25,23 +25,34 @@ pub async fn pick(
 ) -> Result<Intervals> {
     let (series, width) = (plan.series, plan.series.slot);
     // Holes can lie months apart, and all that is stored between them would be read.
-    let all = wanted.bounds(width);
-    let near = all.split_at(all.len().saturating_sub(count + STRIDE)).1;
-    let slots = wanted.since(near.start()).newest(width, count);
+    let slots = wanted.since(last_slots(wanted, width, count + STRIDE).start()).newest(width, count);
     let backfill = plan.backfill(purpose).map(|running| running.record.clone());
+    let overwrites = backfill.as_ref().is_some_and(|backfill| backfill.overwrite);
 
-    let mut stored = Intervals::default();
-    if !backfill.as_ref().is_some_and(|backfill| backfill.overwrite) {
-        stored = &slots - &lane.records().holes(series, slots.bounds(width)).await?;
-        if stored == slots && slots != *wanted {
-            let scan = lane.records().scan(series, all, Order::NewestFirst, STRIDE as usize).await?;
-            stored = &(wanted & &scan.read.into()) - &scan.holes;
-        }
-    }
-    let absent = &slots - &stored;
+    let absent = match overwrites {
+        true => slots.clone(),
+        false => &slots & &lane.records().holes(series, slots.bounds(width)).await?,
+    };
     let failed = failed_among(lane, plan, backfill.as_ref(), &absent).await?;
-    plan.resolve(purpose, &stored, &failed);
+    plan.resolve(purpose, &(&slots - &absent), &failed);
+
+    // Where nothing needed a job there is likely more of the same, and `count` may be as small as one.
+    if absent == failed && slots != *wanted && !overwrites {
+        let rest = wanted - &slots;
+        let scan =
+            lane.records().scan(series, rest.bounds(width), Order::NewestFirst, STRIDE as usize).await?;
+        let holes = &rest & &scan.holes;
+        let nearest = holes.since(last_slots(&holes, width, STRIDE).start());
+        let failed = failed_among(lane, plan, backfill.as_ref(), &nearest).await?;
+        plan.resolve(purpose, &(&(&rest & &scan.read.into()) - &holes), &failed);
+    }
     Ok(&absent - &failed)
+}
+
+/// The last `count` slots up to the end of `set`, whether or not they are in it.
+fn last_slots(set: &Intervals, width: SlotWidth, count: u64) -> SlotRange {
+    let all = set.bounds(width);
+    all.split_at(all.len().saturating_sub(count)).1
 }
 
 /// Publishes `slots`, newest first.

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use paceline_broker::hinted;
-use paceline_messages::Priority;
-use paceline_producer::Result;
+use paceline_producer::{LaneState, Result};
 use paceline_telemetry::{Gauges, Sample};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -103,7 +102,9 @@ impl Upkeep<'_> {
             try_join_all(batch.iter_mut().zip(first..).map(|(plan, index)| audit::read(lane, index, plan)))
                 .await?;
         }
-        self.abandon().await?;
+        for plan in &mut self.plans {
+            audit::abandon(lane, plan).await?;
+        }
         self.save_ledgers().await?;
 
         // The first pause is a random part of one, which spreads the lanes over the interval.
@@ -122,27 +123,11 @@ impl Upkeep<'_> {
         }
     }
 
-    /// Holes grow too old only while nothing can be done about them. Once a series is being repaired, it is finished.
-    async fn abandon(&mut self) -> Result<()> {
-        let (lane, now) = (self.lane, self.lane.now());
-        if !self.plans.iter().any(|plan| audit::has_old_holes(plan, now)) {
-            return Ok(());
-        }
-        let is_stopped =
-            self.audits == 0 || self.dispatcher.survey(lane).await.map_or(true, |it| it.live.is_stopped);
-        for plan in self.plans.iter_mut().filter(|plan| audit::has_old_holes(plan, now)) {
-            if is_stopped || lane.failing_since(plan.series, Priority::Live).is_some() {
-                audit::abandon(lane, plan).await?;
-            }
-        }
-        Ok(())
-    }
-
     async fn dispatch(&mut self) -> Result<Duration> {
         let lane = self.lane;
         let survey = self.dispatcher.survey(lane).await?;
         self.dispatcher.collect(lane, &mut self.plans, &survey).await?;
-        self.save_backfills(survey.lane.cancelled_at).await?;
+        self.save_backfills(&survey.lane).await?;
         let has_more =
             !self.must_load_backfills && self.dispatcher.fill(lane, &mut self.plans, &survey).await?;
         self.save_ledgers().await?;
@@ -154,10 +139,10 @@ impl Upkeep<'_> {
         })
     }
 
-    async fn save_backfills(&mut self, cancelled_at: Option<jiff::Timestamp>) -> Result<()> {
+    async fn save_backfills(&mut self, state: &LaneState) -> Result<()> {
         let mut running: Vec<_> = self.plans.iter_mut().filter(|plan| !plan.backfills.is_empty()).collect();
         for batch in running.chunks_mut(READS_AT_ONCE) {
-            let saves = batch.iter_mut().map(|plan| backfills::save(self.lane, plan, cancelled_at));
+            let saves = batch.iter_mut().map(|plan| backfills::save(self.lane, plan, state));
             self.must_load_backfills |= try_join_all(saves).await?.contains(&false);
         }
         Ok(())

@@ -86,10 +86,14 @@ impl Window {
     }
 
     /// Whether the store is worth asking about it. The longer it has shown no progress, the less often.
+    ///
+    /// One that seems to be waiting its turn is read too, since the queue may hold later jobs that others published.
     pub fn is_check_due(&self, queue: QueueState, now: Timestamp) -> bool {
         let has_begun = self.left_queue_at.is_some() || queue.ready < queue.published - self.positions.0;
-        let pause = (now.duration_since(self.progress_at).unsigned_abs() / 4).min(Duration::from_secs(10));
-        self.purpose != Purpose::Live && has_begun && now >= self.checked_at + pause
+        let (least, most) = if has_begun { (0, 10) } else { (5, 60) };
+        let pause = (now.duration_since(self.progress_at).unsigned_abs() / 4)
+            .clamp(Duration::from_secs(least), Duration::from_secs(most));
+        self.purpose != Purpose::Live && now >= self.checked_at + pause
     }
 
     /// Whether its jobs are waiting their turn or being done, as opposed to slow, retrying or lost.

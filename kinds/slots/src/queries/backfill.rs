@@ -7,6 +7,7 @@ use paceline_messages::{Priority, SlotRange};
 use paceline_producer::{Error, Estimate, Result};
 use paceline_service::Fleet;
 use paceline_store::leases;
+use paceline_workers::pacing::allowance;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -28,6 +29,7 @@ const COUNTED: usize = 50_000;
 const COUNTED_AHEAD: u16 = 200;
 /// With no scheduler to carry on, a request of up to this many jobs is published whole, however slow its lane.
 const SMALL: u64 = 100;
+const TRIES: usize = 5;
 /// Slots that start later than this from now are left to the scheduler, so "all of today" is a fair request.
 pub(super) const AHEAD: Duration = Duration::from_secs(60);
 
@@ -84,10 +86,7 @@ pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Que
     check_order(request.from, request.to)?;
     check_width(&fleet.store, series).await?;
     let records = fleet.store.records();
-    let (has_scheduler, running) = tokio::try_join!(
-        records.is_leased(leases::scheduler()),
-        records.running_backfills(&series.tenant, Some(&series.name))
-    )?;
+    let has_scheduler = records.is_leased(leases::scheduler()).await?;
     let range = range(fleet, series, request, has_scheduler).await?;
     let (mut backfill, mut exact) = (Backfill::new(&fleet.env, series, range, request.overwrite), true);
     if !request.overwrite {
@@ -115,7 +114,7 @@ pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Que
         tracing::info!(tenant = %series.tenant, series = %series.name, "asked to {what}");
         fleet.journal.record("request", Some(&series.tenant), &series.name, what);
         if backfill.calls > 0 {
-            queued.backfill = Some(start(fleet, series, backfill, &running, has_scheduler).await?);
+            queued.backfill = Some(start(fleet, series, &backfill, has_scheduler).await?);
         }
     }
     Ok(queued)
@@ -147,22 +146,40 @@ async fn estimate(fleet: &Fleet, series: &Series, backfill: &Backfill) -> Result
         let in_queue = fleet.broker.depth(&queue).await.map_or(0, |depth| depth.ready);
         estimate.add_ahead(&config, &queue, in_turns.max(in_queue), fleet.env.now());
     }
+    if let Some(budget) = config.tenants.get(&series.tenant).and_then(|it| it.lanes.get(&series.lane())) {
+        let allowance = allowance::read(&fleet.store, &series.tenant, budget).await?;
+        if let Some(under_quota) = allowance.seconds_for(backfill.calls, fleet.env.now()) {
+            let seconds = estimate.seconds.entry(budget.name.clone()).or_default();
+            *seconds = seconds.max(under_quota);
+        }
+    }
     Ok(estimate)
 }
 
-/// Stores the request, and returns its ID. One that is running already is given a fresh look at its range.
-async fn start(
+/// Stores the request, and returns its ID.
+async fn start(fleet: &Fleet, series: &Series, backfill: &Backfill, has_scheduler: bool) -> Result<String> {
+    for _ in 0..TRIES {
+        let running = fleet.store.records().running_backfills(&series.tenant, Some(&series.name)).await?;
+        if let Some(id) = try_start(fleet, series, backfill.clone(), &running, has_scheduler).await? {
+            return Ok(id);
+        }
+    }
+    Err(Error::Conflict("others keep changing the backfill of this range; ask again".into()))
+}
+
+/// `None` if somebody else has changed what is `running`. A request that is among those gets a fresh look at its range.
+async fn try_start(
     fleet: &Fleet,
     series: &Series,
     mut backfill: Backfill,
     running: &[Backfill],
     has_scheduler: bool,
-) -> Result<String> {
+) -> Result<Option<String>> {
     let (records, tenant) = (fleet.store.records(), &series.tenant);
     let same = running.iter().find(|other| other.is_same(&backfill));
     if let Some(same) = same {
         if backfill.overwrite || (&backfill.left - &same.left).is_empty() && same.failed == 0 {
-            return Ok(same.id.clone());
+            return Ok(Some(same.id.clone()));
         }
         (backfill.id, backfill.correlation_id) = (same.id.clone(), same.correlation_id.clone());
     } else {
@@ -171,12 +188,8 @@ async fn start(
         let size = first_window(fleet, series, backfill.calls, has_scheduler).await;
         backfill.first_window = (&backfill.left - &others).newest(series.slot, size);
     }
-    backfill.left.coalesce(backfills::MOST_INTERVALS / 2);
     if !records.put_backfill(tenant, &backfill, same).await? {
-        let running = records.running_backfills(tenant, Some(&series.name)).await?;
-        let winner = running.into_iter().find(|other| other.is_same(&backfill)).map(|other| other.id);
-        return winner
-            .ok_or_else(|| Error::Conflict("a backfill of this range has just ended; ask again".into()));
+        return Ok(None);
     }
     // The request is safe in the store, and the scheduler publishes whatever does not get through now.
     let (queue, jobs) =
@@ -188,7 +201,7 @@ async fn start(
     if let Err(error) = sent.await {
         tracing::warn!(%tenant, %error, "backfill {} is stored, and will begin when the broker is back", backfill.id);
     }
-    Ok(backfill.id)
+    Ok(Some(backfill.id))
 }
 
 /// How many jobs to publish at once, so that a small request needs no scheduler.

@@ -8,9 +8,11 @@ use paceline_messages::{CorrelationId, SeriesName};
 use paceline_producer::{Cancel, CancelledBackfill, Result};
 use paceline_service::Fleet;
 use paceline_store::leases;
+use paceline_workers::pacing::allowance;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::failures;
 use crate::{
     config::{Series, TenantSlots},
     records::{
@@ -50,9 +52,9 @@ pub struct Progress {
     pub correlation_id: CorrelationId,
     #[schema(value_type = String, format = DateTime)]
     pub asked_at: Timestamp,
-    /// For a running one on a lane with a `rate`: the time that it needs beside live slots and the tenant's others.
+    /// For a running one under a `rate` or a known quota: the time that it needs beside live slots and the tenant's others.
     pub seconds_left: Option<f64>,
-    /// What keeps a running one from going on, if that is the config or the lack of a scheduler.
+    /// What keeps a running one from going on, if that is the config, the upstream or the lack of a scheduler.
     pub problem: Option<String>,
 }
 
@@ -74,7 +76,7 @@ pub async fn list(fleet: &Fleet, tenant: &Tenant) -> Result<Backfills> {
     for backfill in all.iter_mut().filter(|_| !has_scheduler).take(READ_WITHOUT_SCHEDULER) {
         read_first_window(fleet, tenant, backfill).await?;
     }
-    let mut progress = running(fleet, tenant, &all);
+    let mut progress = running(fleet, tenant, &all).await?;
     for backfill in progress.iter_mut().filter(|it| !has_scheduler && it.state == State::Running) {
         backfill.problem = Some("no scheduler is active".into());
     }
@@ -99,7 +101,10 @@ async fn read_first_window(fleet: &Fleet, tenant: &Tenant, backfill: &mut Backfi
     Ok(())
 }
 
-fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Vec<Progress> {
+async fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Result<Vec<Progress>> {
+    if backfills.is_empty() {
+        return Ok(Vec::new());
+    }
     let (config, now) = (fleet.config.current(), fleet.env.now());
     let budget_of = |backfill| Some(&tenant.lanes[&series_of(tenant, backfill)?.lane()]);
     let mut budgets = HashMap::<&str, (Option<f64>, Vec<u64>)>::new();
@@ -107,26 +112,42 @@ fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Vec<Progre
         let unused = || (config.spare_rate(tenant, budget, now), Vec::new());
         budgets.entry(&budget.name).or_insert_with(unused).1.push(backfill.remaining());
     }
+    let (processes, mut allowances) = (fleet.store.processes().await?, HashMap::new());
+    for budget in tenant.lanes.values().filter(|budget| budgets.contains_key(budget.name.as_str())) {
+        allowances.insert(&budget.name, allowance::read(&fleet.store, &tenant.id, budget).await?);
+    }
     let progress = |backfill| {
         let mut progress = describe(backfill);
-        match budget_of(backfill).map(|budget| &budgets[budget.name.as_str()]) {
+        match budget_of(backfill).map(|budget| (&budgets[budget.name.as_str()], &allowances[&budget.name])) {
             _ if backfill.end.is_some() => {}
             None => {
                 progress.problem =
                     Some("its series has left the config, or has another slot or metric_name".into())
             }
-            Some((Some(spare), _)) if *spare <= 0.0 => {
+            Some(((Some(spare), _), _)) if *spare <= 0.0 => {
                 progress.problem = Some("live slots take all of its rate".into())
             }
-            Some((spare, sharing)) => {
+            Some((_, allowance)) if allowance.is_all_reserved(now) => {
+                progress.problem = Some("live slots need all that is left of the upstream's quota".into())
+            }
+            Some(((spare, sharing), allowance)) => {
                 // They take turns, so each of the others gets as many calls as this one, unless it ends first.
                 let calls: u64 = sharing.iter().map(|other| backfill.remaining().min(*other)).sum();
-                progress.seconds_left = spare.map(|spare| calls as f64 / spare);
+                progress.seconds_left = spare
+                    .map(|spare| calls as f64 / spare)
+                    .into_iter()
+                    .chain(allowance.seconds_for(calls, now))
+                    .reduce(f64::max);
             }
+        }
+        let series = series_of(tenant, backfill);
+        if let Some(circuit) = series.and_then(|series| failures::open_circuits(&processes, series).next()) {
+            (progress.problem, progress.seconds_left) =
+                (Some(format!("it is failing: {}", circuit.cause)), None);
         }
         progress
     };
-    backfills.iter().map(progress).collect()
+    Ok(backfills.iter().map(progress).collect())
 }
 
 fn describe(backfill: &Backfill) -> Progress {

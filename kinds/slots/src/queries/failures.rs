@@ -5,8 +5,12 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paceline_config::Config;
-use paceline_messages::{Queue, Slot, SlotRange, SlotWidth};
-use paceline_store::{Result, dead_letters::DeadLetter};
+use paceline_messages::{Priority, Queue, Slot, SlotRange, SlotWidth};
+use paceline_store::{
+    Result,
+    dead_letters::DeadLetter,
+    processes::{OpenCircuit, Process},
+};
 
 use crate::{
     config::{Series, TenantSlots},
@@ -97,6 +101,18 @@ pub async fn give_up(records: Records<'_>, config: &Config, letters: &[DeadLette
         records.add_discards(tenant, series, &by_reason).await?;
     }
     Ok(())
+}
+
+/// The circuits that keep the series' jobs from the upstream, on either of its queues.
+pub fn open_circuits<'a>(
+    processes: &'a [Process],
+    series: &'a Series,
+) -> impl Iterator<Item = &'a OpenCircuit> {
+    let queues = [Priority::Live, Priority::Backfill].map(|priority| series.queue(priority));
+    processes.iter().flat_map(|process| &process.report.circuits).filter(move |circuit| {
+        queues.contains(&circuit.queue)
+            && circuit.subject.as_ref().is_none_or(|name| name == series.name.as_str())
+    })
 }
 
 /// A job that died on another lane says nothing about its slot: it was misrouted, or the series has moved.

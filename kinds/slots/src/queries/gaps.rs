@@ -25,7 +25,8 @@ const PAGE: usize = 20_000;
 #[serde(rename_all = "snake_case")]
 #[schema(as = GapState)]
 pub enum State {
-    /// Nothing is known to be fetching it. It is before the series' start, was deleted, or no scheduler is active.
+    /// Nothing is known to be fetching it. It is before the series' start, was deleted, no scheduler is active, or
+    /// the upstream refuses the series.
     Missing,
     /// It is wanted, and the scheduler publishes jobs for it until it is stored or has failed.
     Pending,
@@ -45,7 +46,7 @@ pub struct Gap {
     pub to: Timestamp,
     pub slots: u64,
     pub state: State,
-    /// The reason of its dead letters, if it has or had any.
+    /// The reason of its dead letters, if it has or had any, or the reason why its series is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -88,15 +89,18 @@ pub async fn find(
     let scan = records.scan(series, range, Order::OldestFirst, PAGE).await?;
     let (mut gaps, mut end) = (Vec::new(), scan.read.end());
     if !scan.holes.is_empty() {
-        let (failures, has_scheduler) = tokio::try_join!(
+        let (failures, has_scheduler, processes) = tokio::try_join!(
             failures::find(records, series, scan.holes.bounds(series.slot), PAGE),
-            records.is_leased(leases::scheduler())
+            records.is_leased(leases::scheduler()),
+            fleet.store.processes()
         )?;
         if !scan.holes.since(failures.read.end()).is_empty() {
             end = failures.read.end();
         }
         let ledger = ledger.as_ref().filter(|ledger| ledger.is_running(series, now));
-        let known = Known { ledger, backfills: &backfills, failures: &failures, has_scheduler };
+        let refusal =
+            failures::open_circuits(&processes, series).find_map(|circuit| circuit.refusal.as_deref());
+        let known = Known { ledger, backfills: &backfills, failures: &failures, has_scheduler, refusal };
         gaps = known.explain(series, scan.holes.before(end), now);
     }
     Ok((Gaps { gaps, next: (end < range.end()).then_some(end) }, ledger.map(|ledger| ledger.start)))
@@ -108,6 +112,8 @@ struct Known<'a> {
     backfills: &'a [Backfill],
     failures: &'a Failures,
     has_scheduler: bool,
+    /// Why the upstream refuses the series, if it does. What is wanted then waits for a person.
+    refusal: Option<&'a str>,
 }
 
 impl Known<'_> {
@@ -125,8 +131,9 @@ impl Known<'_> {
             }));
             holes -= slots;
         };
+        let wanted = if self.refusal.is_some() { State::Missing } else { State::Pending };
         for backfill in self.backfills.iter().filter(|backfill| backfill.is_for(series)) {
-            take(&(&backfill.left - &self.failures.of_backfill(backfill)), State::Pending, None);
+            take(&(&backfill.left - &self.failures.of_backfill(backfill)), wanted, self.refusal);
         }
         self.failures.dead().iter().for_each(|(reason, slots)| take(slots, State::Dead, Some(reason)));
         self.failures
@@ -136,7 +143,7 @@ impl Known<'_> {
             .for_each(|(reason, slots)| take(slots, State::Abandoned, Some(reason)));
         if let Some(ledger) = self.ledger {
             if self.has_scheduler {
-                take(&ledger.wanted(), State::Pending, None);
+                take(&ledger.wanted(), wanted, self.refusal);
             }
             take(&Intervals::between(ledger.start, now - series.catch_up), State::Abandoned, None);
         }

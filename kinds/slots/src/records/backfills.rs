@@ -26,8 +26,8 @@ use crate::{
 /// How long one that has ended is kept, and how many of those are listed.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 const LISTED: u16 = 1000;
-/// With more intervals left than this, a backfill waits for its outstanding jobs. That bounds its record.
-pub const MOST_INTERVALS: usize = 2000;
+/// In the record, more holes than this are joined, with the slots between them. Whoever takes it up rereads those.
+const MOST_INTERVALS: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Backfill {
@@ -120,6 +120,12 @@ impl Backfill {
             == (&other.series, &other.metric_name, other.range(), other.overwrite)
     }
 
+    fn bounded(&self) -> Self {
+        let mut copy = self.clone();
+        copy.left.coalesce(MOST_INTERVALS);
+        copy
+    }
+
     fn running_key(&self, tenant: &TenantId) -> Key {
         let Self { series, width, from, to, overwrite, .. } = self;
         ledgers::key(tenant, format!("running#{series}#{width}#{from}#{to}#{overwrite}"))
@@ -165,14 +171,14 @@ impl Records<'_> {
             Some(old) => write.when("#id = :id AND #asked_at IN (:old, :new)").value(":old", old.asked_at),
             None => write.when("attribute_not_exists(#pk) OR #id = :id AND #asked_at = :new"),
         };
-        write.put(new).await
+        write.put(&new.bounded()).await
     }
 
     /// The record of its end is written first, so it is always listed.
     pub async fn end_backfill(self, tenant: &TenantId, backfill: &Backfill, end: End) -> Result<()> {
         let newest_first = Timestamp::MAX.as_millisecond() - backfill.asked_at.as_millisecond();
         let ended = ledgers::key(tenant, format!("ended#{newest_first:015}#{}", backfill.id));
-        let record = Backfill { end: Some(end), first_window: Intervals::default(), ..backfill.clone() };
+        let record = Backfill { end: Some(end), first_window: Intervals::default(), ..backfill.bounded() };
         self.write(ended).expiring(self.now() + KEPT_FOR).put(&record).await?;
 
         let running = self.write(backfill.running_key(tenant)).when("#id = :id AND #asked_at = :asked_at");

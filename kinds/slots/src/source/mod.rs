@@ -13,7 +13,7 @@ use std::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use paceline_config::{ConfigError, Secret, Template, Tenant};
 use paceline_env::Http;
-use paceline_http::Certificates;
+use paceline_http::{Certificates, Remaining};
 use paceline_messages::{SeriesName, Slot, UpstreamName};
 use paceline_telemetry::context;
 use paceline_upstream::{
@@ -146,14 +146,14 @@ impl Source {
         }
     }
 
-    /// One call for one slot of a series that [`series`](Self::series) knows.
+    /// One call for one slot of a series that [`series`](Self::series) knows. It also returns what is left of the quotas.
     pub async fn fetch(
         &self,
         series: &SeriesName,
         slot: Slot,
         token: Option<Secret>,
-    ) -> Result<Decimal, UpstreamError> {
-        self.call(series, slot, token.as_ref()).await.map(|(reading, _)| reading.value)
+    ) -> Result<(Decimal, Vec<Remaining>), UpstreamError> {
+        self.call(series, slot, token.as_ref()).await.map(|(reading, reply)| (reading.value, reply.quotas()))
     }
 
     /// The same call, for a person to look at: how the value was found, and the start of the reply.

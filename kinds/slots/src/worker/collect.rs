@@ -38,11 +38,14 @@ pub async fn run(
     if may_be_stored && context.store().records().has_point(&series.metric_name, slot).await? {
         return Ok("already stored");
     }
-    let value = fetch(source, series, slot, context).await;
-    if value.as_ref().is_err_and(|outcome| context.needs_control_call(outcome)) {
-        Box::pin(probe::control_call(source, series, slot, context)).await;
+    // The newest slot has its place in the quota however late it is.
+    if is_late(series, slot, context) && slot.end() < series.due_until(context.now()) {
+        context.mark_late();
     }
-    let value = value?;
+    let value = match fetch(source, series, slot, context).await {
+        Ok(value) => value,
+        Err(outcome) => return Err(Box::pin(probe::judge(source, series, slot, outcome, context)).await),
+    };
     widths.pin(series, context).await?;
     let done = store(series, slot, &value, job.overwrite, context).await?;
     if (is_late(series, slot, context) || context.published_at().is_none())

@@ -26,5 +26,8 @@ pub async fn fetch(
     context.permit(series.name.as_str()).await?;
 
     let lane = Lane::Slots(series.upstream.clone());
-    upstream::observe(&series.tenant, &lane, source.fetch(&series.name, slot, token)).await.map_err(failed)
+    let call = upstream::observe(&series.tenant, &lane, source.fetch(&series.name, slot, token));
+    let (value, quotas) = call.await.map_err(failed)?;
+    context.succeeded(quotas);
+    Ok(value)
 }

@@ -7,7 +7,7 @@ use paceline_messages::Slot;
 use paceline_workers::{Context, Outcome};
 
 use super::fetch::fetch;
-use crate::{config::Series, source::Source};
+use crate::{config::Series, records::StoreRecords, source::Source};
 
 /// A series whose slots fall due within this long of their start tries the credentials soon enough by itself.
 const PROMPT: Duration = Duration::from_secs(15);
@@ -31,11 +31,30 @@ pub async fn try_credentials(source: &Source, context: &Context) -> Outcome {
     fetch(source, series, slot, context).await.err().unwrap_or(Outcome::Done("accepted"))
 }
 
-/// Asks for another slot than the `failed` one, which tells a slot that the upstream cannot serve from an outage.
-pub async fn control_call(source: &Source, series: &Series, failed: Slot, context: &Context) {
+/// Where it is in doubt, asks for another slot than the `failed` one. That tells a slot which the upstream cannot
+/// serve from an outage, or from a series that it refuses altogether.
+pub async fn judge(
+    source: &Source,
+    series: &Series,
+    failed: Slot,
+    outcome: Outcome,
+    context: &Context,
+) -> Outcome {
     let newest = slot_before(series, series.due_until(context.now()));
-    let other = if newest == failed { slot_before(series, failed.start()) } else { newest };
-    context.control_call(async { fetch(source, series, other, context).await.err() }).await;
+    let recent = if newest == failed { slot_before(series, failed.start()) } else { newest };
+    if context.needs_control_call(&outcome) {
+        context.control_call(async { fetch(source, series, recent, context).await.err() }).await;
+        return outcome;
+    }
+    // A stored slot is known to have a value, whereas a recent one may be as empty as the one that failed.
+    let control = async {
+        let stored = match context.store().records().newest_slot(&series.metric_name).await {
+            Ok(time) => time.map(|time| series.slot.slot_at(time)).filter(|slot| *slot != failed),
+            Err(error) => return Some(error.into()),
+        };
+        fetch(source, series, stored.unwrap_or(recent), context).await.err()
+    };
+    context.judge_refusal(failed, outcome, control).await
 }
 
 fn slot_before(series: &Series, time: Timestamp) -> Slot {

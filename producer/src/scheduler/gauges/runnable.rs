@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use paceline_config::{Budget, Tenant};
 use paceline_messages::{Lane, Priority, Queue};
 use paceline_telemetry::Sample;
-use paceline_workers::pacing::budgets;
+use paceline_workers::pacing::{allowance, budgets};
 use parking_lot::Mutex;
 
 use crate::{Result, Term};
@@ -20,7 +20,7 @@ const SATURATED: f64 = 0.7;
 struct Backlog {
     /// Ready, or held by a worker.
     jobs: u64,
-    /// Paused by an operator or by the upstream, or failing as a whole.
+    /// Paused by an operator or by the upstream, failing as a whole, or out of its part of a quota.
     is_stopped: bool,
     /// The calls a second that its budget allows, and that the fleet is making.
     allowed: Option<f64>,
@@ -89,9 +89,14 @@ async fn backlog(
     let (record, usage) = budgets::read_with_lane(store, &tenant.id, lane, budget).await?;
     // One failing subject leaves the rest of its lane runnable.
     let is_failing = term.workers().is_all_failing(queue);
+    let is_spent = *queue != lane.queue(&tenant.id, Priority::Live)
+        && allowance::read(store, &tenant.id, budget).await?.spent_until(store.now()).is_some();
     Ok(Backlog {
         jobs: ready + held,
-        is_stopped: is_failing || record.paused_at.is_some() || usage.paused_until(store.now()).is_some(),
+        is_stopped: is_failing
+            || is_spent
+            || record.paused_at.is_some()
+            || usage.paused_until(store.now()).is_some(),
         allowed: usage.rate(budget, store.now()),
         used,
     })
