@@ -36,9 +36,9 @@ def point_of(item: Json) -> Point:
 
 def dead_slots(state: list[Json]) -> dict[Slot, str]:
     """The slots that are listed as failed, with their reasons."""
-    letters = (item for item in state if item["pk"] == "dead" and item.get("slot"))
+    letters = (item for item in state if item["pk"].startswith("dead#") and item.get("slot"))
     return {
-        Slot(item["sk"].split(".")[0], item["slot"][0], int(unix(item["slot"][1]))): item["reason"]
+        Slot(item["pk"].removeprefix("dead#"), item["slot"][0], int(unix(item["slot"][1]))): item["reason"]
         for item in letters
     }
 

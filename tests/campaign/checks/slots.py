@@ -17,7 +17,7 @@ def no_holes(evidence: Evidence, verdict: Verdict) -> None:
     dead = dead_slots(evidence.state)
     for slot in sorted((evidence.live | evidence.backfilled.keys()) - evidence.points.keys()):
         verdict.require(slot in dead, f"{slot} is neither stored nor listed as failed")
-    letters = [item for item in evidence.state if item["pk"] == "dead"]
+    letters = [item for item in evidence.state if item["pk"].startswith("dead#")]
     for letter in letters:
         verdict.require(letter["reason"] in _FAIR_REASONS, f"{letter['sk']} died of {letter['reason']}")
     verdict.measure("dead letters", len(letters))

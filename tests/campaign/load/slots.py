@@ -1,7 +1,7 @@
 """Backfill, and other collectors' items in the way of live slots.
 
-The history that is asked for lies before each series' `start`. The audit does not look there, so it cannot
-cover up for a job that the broker or a worker has lost.
+The history that is asked for lies before each series' `start`, where the audit does not look. One tenant's comes
+as job files, which no ledger covers, so nothing can make up for a job of its that the broker or a worker has lost.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ from random import Random
 
 from ..evidence import Evidence, Point, Slot
 from ..rig.fleet import Fleet
-from ..world import FLOODED, METRICS_TABLE, SLOT, TENANTS, Tenant, iso
+from ..world import FLOODED, METRICS_TABLE, PACED, SLOT, TENANTS, Tenant, iso
 from .api import Api
 
 
@@ -58,10 +58,17 @@ class Slots:
     async def _backfill(self, tenant: Tenant, count: int) -> list[Slot]:
         series, end = self._random.choice(tenant.series), self._oldest
         self._oldest = start = end - count * SLOT
-        path, correlation_id = f"/v1/tenants/{tenant.name}/series/{series}/backfill", f"backfill-{start}"
+        slots = [Slot(tenant.name, series, at) for at in range(start, end, SLOT)]
+        correlation_id = f"backfill-{start}"
         # Some requests come twice, so that two workers race for one slot.
         for _ in range(2 if self._random.random() < 0.1 else 1):
-            await self._api.insist(path, {"from": iso(start), "to": iso(end)}, correlation_id)
-        slots = [Slot(tenant.name, series, at) for at in range(start, end, SLOT)]
+            if tenant == PACED:
+                job = {"type": "collect_slot", "tenant": tenant.name, "series": series}
+                await self._api.insist(
+                    "/v1/jobs", [job | {"slot": iso(s.start)} for s in slots], correlation_id
+                )
+            else:
+                path = f"/v1/tenants/{tenant.name}/series/{series}/backfill"
+                await self._api.insist(path, {"from": iso(start), "to": iso(end)}, correlation_id)
         self._evidence.backfilled |= dict.fromkeys(slots, correlation_id)
         return slots

@@ -24,7 +24,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// One fault of each kind.
-const SHORT: [&str; 2] = ["--faults", "28"];
+const SHORT: [&str; 2] = ["--faults", "30"];
 const SEEDS: usize = 3;
 
 fn main() -> ExitCode {
@@ -33,7 +33,7 @@ fn main() -> ExitCode {
     }
     let seeds = (1..=SEEDS)
         .map(|seed| Trial::test(format!("seed_{seed}_breaks_no_promise"), move || short(seed).map(drop)));
-    let scenarios = scenarios::all().into_iter();
+    let scenarios = scenarios::all().into_iter().filter(|(name, _)| !name.starts_with("heavy::"));
     let scenarios =
         scenarios.map(|(name, _)| Trial::test(name, move || digest(&["--scenario", name], 1).map(drop)));
     let mut tests: Vec<_> = seeds.chain(scenarios).collect();

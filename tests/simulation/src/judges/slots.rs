@@ -18,6 +18,8 @@ pub fn no_holes(evidence: &Evidence<'_>, verdict: &mut Verdict) {
     let notes = evidence.notes;
     verdict.count(notes.live.len(), "live slots");
     verdict.count(notes.backfilled.len(), "backfilled slots");
+    verdict.count(notes.pending.len(), "called pending");
+    verdict.count(notes.deleted.len(), "deleted");
     verdict.note(notes.dead_letters.len(), "dead letters");
     accounted_for(evidence, verdict);
     // Giving up is no way to keep the promise: a job may die only of what its own upstream did.
@@ -40,9 +42,15 @@ pub fn accounted_for(evidence: &Evidence<'_>, verdict: &mut Verdict) {
         ))
     };
     let dead: BTreeSet<_> = notes.dead_letters.iter().filter_map(slot_of).collect();
+    let is_known = |slot| evidence.points.contains_key(slot) || dead.contains(slot);
     for slot in notes.live.iter().chain(notes.backfilled.keys()) {
-        let is_known = evidence.points.contains_key(slot) || dead.contains(slot);
-        verdict.require(is_known, None, || format!("{} is neither stored nor listed as failed", name(slot)));
+        let holds = is_known(slot) || notes.deleted.contains_key(slot);
+        verdict.require(holds, None, || format!("{} is neither stored nor listed as failed", name(slot)));
+    }
+    // A deleted slot need not come back, unless `gaps` has since said that it will.
+    for (slot, asked) in &notes.pending {
+        let holds = is_known(slot) || notes.deleted.get(slot).is_some_and(|deleted| deleted > asked);
+        verdict.require(holds, *asked, || format!("{} was called pending, and never came", name(slot)));
     }
 }
 
@@ -57,9 +65,11 @@ pub fn once(evidence: &Evidence<'_>, verdict: &mut Verdict) {
     for slot in points.keys().chain(point_writes.keys()).chain(&notes.planted).collect::<BTreeSet<_>>() {
         let (point, writes) = (points.get(slot), point_writes.get(slot).map_or(&[][..], Vec::as_slice));
         let written: Vec<_> = writes.iter().map(|write| Point::of(&write.item).2).collect();
-        let holds = match notes.planted.contains(slot) {
-            true => written.is_empty() && point.is_some_and(|point| point.count == PLANTED),
-            false => written.len() == 1 && written.first() == point,
+        let holds = match (notes.planted.contains(slot), notes.deleted.contains_key(slot)) {
+            (true, _) => written.is_empty() && point.is_some_and(|point| point.count == PLANTED),
+            (_, false) => written.len() == 1 && written.first() == point,
+            // The first write is the one that was deleted.
+            (_, true) => written.len() <= 2 && written.get(1) == point,
         };
         let at = writes.last().map(|write| write.at);
         verdict.require(holds, at, || format!("{} is {point:?}, after the writes {written:?}", name(slot)));
@@ -69,9 +79,11 @@ pub fn once(evidence: &Evidence<'_>, verdict: &mut Verdict) {
 pub fn never_silently_wrong(evidence: &Evidence<'_>, verdict: &mut Verdict) {
     let truth = |slot: Timestamp| count_at(slot + evidence.plan.slot);
     verdict.count(evidence.point_writes.len(), "values");
-    for (slot, writes) in &evidence.point_writes {
-        let (count, truth) = (Point::of(&writes[0].item).2.count, truth(slot.1).to_string());
-        verdict.require(count == truth, writes[0].at, || format!("{} is {count}, not {truth}", name(slot)));
+    for (slot, write) in
+        evidence.point_writes.iter().flat_map(|(slot, all)| all.iter().map(move |it| (slot, it)))
+    {
+        let (count, truth) = (Point::of(&write.item).2.count, truth(slot.1).to_string());
+        verdict.require(count == truth, write.at, || format!("{} is {count}, not {truth}", name(slot)));
     }
 
     let answered = |subject| {

@@ -1,7 +1,15 @@
-//! Scripted runs, each named for its guarantee, and what they share. Every one is a test.
+//! Scripted runs, each named for its guarantee, and what they share. Every one is a test, but for `heavy`.
 
+mod backfills;
+mod heavy;
 mod holes;
+mod letters;
 mod outages;
+mod quotas;
+mod ranges;
+mod refusals;
+mod repair;
+mod scale;
 
 use std::{collections::BTreeSet, fmt::Debug, time::Duration};
 
@@ -34,6 +42,51 @@ pub fn all() -> Vec<(&'static str, Scenario)> {
         outages::a_rejected_key_gets_only_probes_and_then_every_slot_arrives,
         outages::one_failing_series_does_not_stop_the_others_of_its_lane,
         outages::history_that_the_upstream_refuses_does_not_stop_recent_holes_from_filling,
+        repair::an_outages_holes_are_repaired_ahead_of_a_months_backfill,
+        repair::a_pauses_holes_are_repaired_ahead_of_a_months_backfill,
+        repair::a_flood_of_jobs_published_by_hand_does_not_delay_repair,
+        repair::pending_holes_outlast_catch_up_a_brief_pause_and_a_new_scheduler,
+        repair::long_downtime_abandons_slots_and_raising_catch_up_brings_them_back,
+        repair::a_start_in_the_past_abandons_nothing_loudly,
+        repair::a_deleted_slot_is_pending_only_if_it_comes_back_and_asking_always_repairs,
+        repair::a_slot_that_is_deleted_behind_the_checkpoint_is_missing,
+        backfills::a_backfill_finishes_after_its_queue_is_deleted,
+        backfills::a_backfill_finishes_after_the_broker_is_wiped,
+        backfills::a_backfill_finishes_after_every_process_is_killed_and_the_queues_are_lost,
+        backfills::a_backfill_with_more_holes_than_its_record_lists_finishes,
+        backfills::a_years_backfill_keeps_the_queues_short_and_its_record_small,
+        backfills::asking_twice_does_not_double_the_calls,
+        backfills::backfills_take_turns_from_their_newest_slots_and_one_can_be_cancelled,
+        backfills::the_cancel_of_an_older_release_ends_stored_backfills,
+        backfills::a_backfill_ends_though_jobs_published_by_hand_wait_behind_it,
+        backfills::a_renamed_upstream_strands_nothing,
+        backfills::a_job_that_is_retrying_is_not_published_again,
+        backfills::a_job_that_waits_for_a_slow_rate_is_not_published_again,
+        backfills::the_dry_run_of_all_time_takes_a_handful_of_store_requests,
+        backfills::the_estimate_counts_live_demand_and_the_work_ahead,
+        letters::a_discarded_letters_slot_stays_failed_with_its_reason,
+        letters::an_expired_letters_slot_stays_failed_with_its_reason,
+        letters::a_slot_that_is_fetched_later_loses_its_letter,
+        letters::a_slot_that_another_collector_stores_loses_its_letter,
+        letters::a_lost_replay_is_repaired,
+        letters::status_costs_the_same_after_letters_are_discarded,
+        letters::status_costs_the_same_once_an_older_releases_hidden_letters_are_moved,
+        letters::a_long_run_of_failed_slots_is_passed_in_a_few_reads,
+        quotas::a_quota_that_headers_describe_is_never_spent,
+        quotas::an_hourly_quota_keeps_calls_for_slots_that_are_far_from_due,
+        quotas::a_quota_that_no_header_describes_is_spent_only_once,
+        quotas::lifting_the_throttle_forgets_a_quota,
+        refusals::a_wrong_path_makes_a_few_letters_and_then_gets_only_probes,
+        refusals::a_wrong_pointer_makes_a_few_letters_and_then_gets_only_probes,
+        refusals::refused_history_fails_slot_by_slot_and_its_backfill_ends,
+        scale::a_fast_series_rewrites_no_record_of_the_many_beside_it,
+        heavy::a_months_backfill_finishes_and_an_outage_in_it_abandons_nothing,
+        heavy::an_hour_of_a_years_backfill_keeps_the_queues_short,
+        heavy::status_costs_the_same_after_50_000_letters_are_discarded,
+        heavy::status_costs_the_same_after_50_000_hidden_letters_are_moved,
+        heavy::a_tenant_with_10_000_series_works,
+        heavy::a_daily_quota_that_headers_describe_is_never_spent,
+        heavy::a_daily_quota_that_no_header_describes_is_spent_only_once,
     ]
 }
 

@@ -5,7 +5,6 @@ use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 use fastrand::Rng;
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::SignedDuration;
-use paceline_broker::Broker;
 use paceline_simulator::{
     graph::Fault as GraphFault,
     metrics::{Failure, Faults, Quota, Reply},
@@ -34,7 +33,7 @@ enum Aim {
 }
 
 /// Each kind of fault, its aim, and the most seconds that it lasts.
-const DECK: [(Kind, Aim, u64); 28] = {
+const DECK: [(Kind, Aim, u64); 30] = {
     use {Aim::*, Kind::*};
     let (failing, throttled) = (Tenant(|it| it.has_outages), Tenant(|it| it.is_throttled));
     let office = Tenant(|it| !it.room_names.is_empty());
@@ -49,8 +48,9 @@ const DECK: [(Kind, Aim, u64); 28] = {
         (StartWithWrongClock, AnyReplica, 15),
         (BrokerDown, AnyReplica, 30),
         (BrokerDown, Everyone, 15),
-        // Nothing brings back a lost message of a backfill that a user asked for, so those are spared.
         (LostMessages, One(Role::Scheduler), 15),
+        (LostMessages, Everyone, 15),
+        (WipedBroker, Everyone, 10),
         (PurgedQueues, Everyone, 1),
         (DuplicatedMessages, Everyone, 15),
         (LostConfirms, AnyReplica, 15),
@@ -145,8 +145,10 @@ impl<'a> Saboteur<'a> {
             Aim::One(role) => Some(role),
             Aim::Everyone => {
                 let _fault = world.begin(kind, EVERYONE);
-                if kind == Kind::PurgedQueues {
-                    self.purge_live_queues().await;
+                match kind {
+                    Kind::WipedBroker => return world.wipe_broker(lasting).await,
+                    Kind::PurgedQueues => world.purge_queues().await,
+                    _ => {}
                 }
                 return sleep(lasting).await;
             }
@@ -270,15 +272,6 @@ impl<'a> Saboteur<'a> {
         }
         sleep(lasting).await;
         source.set_faults(healthy);
-    }
-
-    async fn purge_live_queues(&self) {
-        for tenant in &self.trial.plan.tenants {
-            for lane in ["slots.source", "rooms"] {
-                let queue = format!("{}.{lane}", tenant.name).parse().expect("it is a queue");
-                self.trial.world.broker.purge(&queue).await.expect("the broker itself never fails");
-            }
-        }
     }
 
     fn pick<T>(&self, among: impl IntoIterator<Item = T>) -> Option<T> {

@@ -1,6 +1,7 @@
 //! One trial: the fleet at work for its users, then faults, then time to finish unaided, and the verdict.
 
 mod faults;
+mod holes;
 mod office;
 mod plan;
 mod users;
@@ -25,8 +26,9 @@ use crate::{
     world::{Reply, World},
 };
 
-/// How long the fleet has to finish its work after the last fault. The audit waits ten minutes for a lost marker.
-const PATIENCE: Duration = Duration::from_mins(30);
+/// How long the fleet has to finish its work after the last fault. A circuit whose jobs were lost is taken for open
+/// for six minutes.
+const PATIENCE: Duration = Duration::from_mins(8);
 /// The count of an item that is put in the way of a live slot. No true one is as high.
 pub const PLANTED: &str = "999";
 
@@ -41,6 +43,10 @@ pub struct Notes {
     pub planted: BTreeSet<Slot>,
     /// The slots of the backfills that were accepted, with their requests' correlation IDs.
     pub backfilled: BTreeMap<Slot, String>,
+    /// The stored slots that were deleted, and when. None is deleted twice.
+    pub deleted: BTreeMap<Slot, Timestamp>,
+    /// The slots that `gaps` has called pending, each with the time of the last request that did.
+    pub pending: BTreeMap<Slot, Timestamp>,
     /// What each room's calendar truly held, from each change on.
     pub calendars: BTreeMap<String, Vec<(Timestamp, Vec<Booking>)>>,
     pub links: Vec<Link>,
@@ -108,6 +114,7 @@ pub async fn run(world: &'static World, plan: &Plan, seed: u64) -> usize {
         join_all(offices.into_iter().map(Office::work)),
         join_all(plan.tenants.iter().map(|tenant| trial.ask_for_backfills(tenant))),
         trial.read(random.fork()),
+        trial.make_and_look_for_holes(random.fork()),
     );
 
     let healed_at = world.now();
@@ -143,7 +150,8 @@ impl Trial<'_> {
 
     /// Waits until the work is done or patience runs out. Looking is costly, so it is done ever less often.
     async fn let_finish(self) {
-        let (deadline, mut pause) = (self.world.now() + PATIENCE, Duration::from_secs(15));
+        let (deadline, mut pause) =
+            (self.world.now() + PATIENCE + self.plan.audit_every * 2, Duration::from_secs(15));
         loop {
             tokio::time::sleep(pause).await;
             self.take_last_look().await;

@@ -39,6 +39,8 @@ pub struct Tenant {
     pub rate: Option<u32>,
     /// How many slots each of its backfills asks for.
     pub backfill: u32,
+    /// Whether those are jobs published straight to the broker, which no ledger covers, and not requests.
+    pub by_hand: bool,
     pub room_names: &'static [&'static str],
     pub notifications: bool,
     /// Whether its metric API ever fails.
@@ -70,8 +72,8 @@ impl Plan {
                 Tenant { room_names: &["etna"], has_outages: true, ..tenant("globex", Some(2), 20) },
                 // Has a backlog too. Its 429s lower its rate, so it is no test of the configured one.
                 Tenant { has_outages: true, is_throttled: true, ..tenant("umbrella", Some(4), 30) },
-                // Has live slots only, and an upstream that never fails.
-                tenant("initech", Some(10), 0),
+                // Has an upstream that never fails, and a backlog that stays lost if a worker loses it.
+                Tenant { by_hand: true, ..tenant("initech", Some(2), 10) },
             ],
             slot: Duration::from_secs(5),
             audit_every: Duration::from_secs(10),
@@ -99,6 +101,7 @@ impl Plan {
                     series: &["calls", "errors", "tokens"],
                     rate: Some(2),
                     backfill: 4,
+                    by_hand: false,
                     room_names: &["fuji", "aso"],
                     notifications: true,
                     has_outages: true,
@@ -153,6 +156,9 @@ impl Plan {
         let (name, key) = (tenant.name, tenant.key());
         let source = world.upstreams().metrics().source(name);
         source.require(Auth::ApiKey(key.clone()));
+        if tenant.by_hand {
+            world.spare(&tenant.backfill_queue());
+        }
         // So a slot that is fetched early is stored with the wrong count.
         source.set_partial_for(SETTLE / 2);
         let pace =
@@ -190,6 +196,10 @@ impl Tenant {
 
     pub fn token(&self) -> String {
         format!("token-of-{}", self.name)
+    }
+
+    pub fn backfill_queue(&self) -> String {
+        format!("{}.slots.source.backfill", self.name)
     }
 
     pub fn rooms(&self) -> Vec<String> {

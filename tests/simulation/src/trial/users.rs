@@ -9,8 +9,7 @@ use super::{Reading, Subject, Tenant, Trial};
 use crate::world::{Point, Reply};
 
 impl Trial<'_> {
-    /// Keeps a tenant supplied with backfill. It lies before the series' start, where the audit does not look, so a
-    /// job that is lost stays lost.
+    /// Keeps a tenant supplied with backfill. It lies before the series' start, where the audit does not look.
     pub(super) async fn ask_for_backfills(self, tenant: &Tenant) {
         let (mut to, mut unstored, mut writes_seen) = (self.plan.start, BTreeSet::new(), 0);
         for (number, series) in tenant.series.iter().cycle().enumerate() {
@@ -32,9 +31,15 @@ impl Trial<'_> {
             let (from, id) =
                 (to - self.plan.slot * tenant.backfill, format!("backfill-{}-{number}", tenant.name));
             let path = format!("/v1/tenants/{}/series/{series}/backfill", tenant.name);
-            self.insist(&id, &path, &json!({"from": from, "to": to})).await;
-            for index in 0..tenant.backfill {
-                let slot = (format!("{}#{series}", tenant.name), from + self.plan.slot * index);
+            let slots = (0..tenant.backfill).map(|index| from + self.plan.slot * index);
+            match tenant.by_hand {
+                true => {
+                    self.world.publish_by_hand(&tenant.backfill_queue(), series, &id, slots.clone()).await
+                }
+                false => self.insist(&id, &path, &json!({"from": from, "to": to})).await,
+            }
+            for start in slots {
+                let slot = (format!("{}#{series}", tenant.name), start);
                 unstored.insert(slot.clone());
                 self.notes.borrow_mut().backfilled.insert(slot, id.clone());
             }
@@ -83,7 +88,7 @@ impl Trial<'_> {
         for office in self.plan.offices() {
             boards.push(self.ask(office, office, self.board()).await.expect("the API is up"));
         }
-        for tenant in self.plan.tenants.iter().filter(|tenant| tenant.backfill > 0) {
+        for tenant in self.plan.tenants.iter().filter(|tenant| tenant.backfill > 0 && !tenant.by_hand) {
             let id = format!("backfill-{}-0", tenant.name);
             traces.push((id.clone(), self.world.get(&format!("/v1/trace/{id}")).await));
         }

@@ -1,20 +1,66 @@
 //! One process's connection to the in-process broker, with the ways in which a real one fails.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use paceline_broker::{Broker, BrokerError, Delivery, Depth, Hint, Message, Settlement, Subscription};
+use paceline_broker::{
+    Broker, BrokerError, Delivery, Depth, Hint, Message, Settlement, Subscription, delay_for,
+};
 use paceline_messages::Queue;
 use parking_lot::Mutex;
 use tokio::sync::{broadcast, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{World, history::Kind};
+use super::{EVERYONE, World, history::Kind};
 
 const LATENCY_MS: u64 = 4;
 /// How long a publisher waits for a confirm that never comes.
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What it takes to make the broker lose messages.
+#[derive(Default)]
+pub struct Losses {
+    /// Every queue that has been published to.
+    queues: BTreeSet<String>,
+    spared: BTreeSet<String>,
+    wipes: u32,
+}
+
+impl World {
+    /// No fault loses a message of this queue. It is for jobs that nothing else records.
+    pub fn spare(&self, queue: &str) {
+        self.losses.lock().spared.insert(queue.to_owned());
+    }
+
+    /// Drops the messages that are ready, in every queue.
+    pub async fn purge_queues(&self) {
+        let queues = {
+            let losses = self.losses.lock();
+            &losses.queues - &losses.spared
+        };
+        for queue in queues {
+            let queue = queue.parse().expect("it is a queue");
+            self.broker.purge(&queue).await.expect("the broker itself never fails");
+        }
+    }
+
+    /// The broker is `down` for a while, and comes back without its messages, be they ready, held or delayed.
+    pub async fn wipe_broker(&'static self, down: Duration) {
+        let _down = self.begin(Kind::BrokerDown, EVERYONE);
+        tokio::time::sleep(down).await;
+        self.losses.lock().wipes += 1;
+        self.purge_queues().await;
+    }
+
+    fn is_spared(&self, queue: &Queue) -> bool {
+        self.losses.lock().spared.contains(&queue.to_string())
+    }
+}
 
 pub struct Connection {
     world: &'static World,
@@ -92,8 +138,10 @@ impl Connection {
     /// How many times a message that is published now reaches its queue.
     fn copies(&self, queue: &Queue, message: &Message) -> usize {
         let strikes = |kind| self.world.strikes(self.process, kind);
-        let copies =
-            if strikes(Kind::LostMessages) { 0 } else { 1 + usize::from(strikes(Kind::DuplicatedMessages)) };
+        let is_lost = strikes(Kind::LostMessages) && !self.world.is_spared(queue);
+        let copies = if is_lost { 0 } else { 1 + usize::from(strikes(Kind::DuplicatedMessages)) };
+        self.world.losses.lock().queues.insert(queue.to_string());
+        self.world.history().usage.entry(self.process).or_default().published += 1;
         self.world.history().note((self.world.now(), self.process, queue, &message.body, copies));
         copies
     }
@@ -138,10 +186,20 @@ impl Broker for Connection {
         message: &Message,
         delay: Duration,
     ) -> Result<(), BrokerError> {
-        let broker = self.reach().await?;
-        for _ in 0..self.copies(queue, message) {
-            broker.publish_later(queue, message, delay).await?;
-        }
+        let (broker, world, queue) = (self.reach().await?, self.world, queue.clone());
+        let (copies, wipes) =
+            (vec![message.clone(); self.copies(&queue, message)], world.losses.lock().wipes);
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "the delay is the broker's, and outlives the publisher"
+        )]
+        tokio::spawn(async move {
+            tokio::time::sleep(delay_for(delay)).await;
+            let is_wiped = world.losses.lock().wipes != wipes;
+            if !is_wiped || world.is_spared(&queue) {
+                broker.publish(&queue, &copies).await.expect("the broker itself never fails");
+            }
+        });
         self.confirm().await
     }
 

@@ -1,10 +1,13 @@
-//! The API as its users call it.
+//! The API as its users call it, and the jobs that they publish by hand.
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use paceline_broker::{Broker, Message};
 use paceline_env::Transport;
+use paceline_messages::Headers;
 use reqwest::{Method, RequestBuilder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{API, World, network::Network};
 
@@ -52,6 +55,24 @@ impl World {
                 percent_encoding::utf8_percent_encode(next, percent_encoding::NON_ALPHANUMERIC)
             );
         }
+    }
+
+    /// Publishes jobs for a series' slots straight to the broker, so that nothing else knows of them.
+    pub async fn publish_by_hand(
+        &self,
+        queue: &str,
+        series: &str,
+        id: &str,
+        slots: impl IntoIterator<Item = Timestamp>,
+    ) {
+        let (tenant, _) = queue.split_once('.').expect("a queue has a tenant");
+        let message = |slot| {
+            let job = json!({"type": "collect_slot", "tenant": tenant, "series": series, "slot": slot, "correlation_id": id});
+            Message { body: job.to_string().into(), headers: Headers::default() }
+        };
+        let (queue, jobs) =
+            (queue.parse().expect("it is a queue"), Vec::from_iter(slots.into_iter().map(message)));
+        self.broker.publish(&queue, &jobs).await.expect("the broker itself never fails");
     }
 
     fn request(&self, method: Method, token: &str, path: &str) -> RequestBuilder {

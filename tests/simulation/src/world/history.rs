@@ -19,8 +19,25 @@ pub struct History {
     /// Panics, and replicas that ended when or how they should not have.
     pub failures: Vec<String>,
     pub store_requests: u64,
+    pub usage: BTreeMap<&'static str, Usage>,
+    /// What was put into the tenants' ledgers, by sort key.
+    pub ledger_writes: BTreeMap<String, Writes>,
     digest: DefaultHasher,
     is_verbose: bool,
+}
+
+/// What one process has asked of the store and the broker.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Usage {
+    pub store_requests: u64,
+    pub bytes_read: usize,
+    pub published: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Writes {
+    pub count: u64,
+    pub most_bytes: usize,
 }
 
 /// A replica's call to a metric API or to Microsoft 365.
@@ -86,6 +103,7 @@ pub enum Kind {
     LostConfirms,
     LostHints,
     PurgedQueues,
+    WipedBroker,
 
     StoreDown,
     StoreThrottles,
@@ -119,9 +137,8 @@ impl Kind {
         match self {
             Crash | Restart | Freeze | FreezeOnClaim => Domain::Process,
             ClockJump | StartWithWrongClock => Domain::Clock,
-            BrokerDown | LostMessages | DuplicatedMessages | LostConfirms | LostHints | PurgedQueues => {
-                Domain::Broker
-            }
+            BrokerDown | LostMessages | DuplicatedMessages | LostConfirms | LostHints | PurgedQueues
+            | WipedBroker => Domain::Broker,
             StoreDown | StoreThrottles | LostStoreReplies | LateStoreRequests => Domain::Store,
             RetryAfter | Quota | Outage | Hang | WrongReplies => Domain::MetricApi,
             GraphThrottles | GraphOutage | LostDeltaTokens => Domain::Graph,

@@ -59,6 +59,7 @@ pub struct World {
     replicas_started: AtomicU32,
     pub database: Database,
     pub broker: InProcessBroker,
+    losses: Mutex<broker::Losses>,
     /// It only builds requests.
     client: reqwest::Client,
     upstreams: OnceLock<(Simulator, Router)>,
@@ -101,6 +102,7 @@ impl World {
             replicas_started: AtomicU32::new(0),
             database: Database::new(start, origin),
             broker: InProcessBroker::default(),
+            losses: Mutex::default(),
             client: network::request_builder(),
             upstreams: OnceLock::new(),
             api: Mutex::default(),
@@ -134,6 +136,13 @@ impl World {
     /// Adds lines of TOML, with dotted keys, to the config of the replicas that start from now on.
     pub fn configure(&self, lines: &str) {
         *self.config.lock() += &format!("{lines}\n");
+    }
+
+    /// Replaces some text in that config.
+    pub fn reconfigure(&self, old: &str, new: &str) {
+        let mut config = self.config.lock();
+        assert!(config.contains(old), "the config has no {old}");
+        *config = config.replace(old, new);
     }
 
     /// Puts a fault on record until the result is dropped. Faults of the store and the broker need nothing more.

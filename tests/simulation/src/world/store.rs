@@ -169,6 +169,13 @@ pub(super) async fn create_tables(world: &'static World) {
     });
 }
 
+impl World {
+    /// The production client, for a scenario that plays another release's part.
+    pub fn store(&'static self) -> Store {
+        connect(self, "outsider", process::outsider(self, "outsider"))
+    }
+}
+
 /// The production client, on a connector that calls the database.
 pub(super) fn connect(world: &'static World, process: &'static str, env: Env) -> Store {
     let connector = SharedHttpConnector::new(Connector { world, process });
@@ -272,6 +279,15 @@ impl Connector {
         let mut history = self.world.history();
         history.store_requests += 1;
         history.note((at, self.process, operation, body.len(), result.is_ok()));
+        let usage = history.usage.entry(self.process).or_default();
+        usage.store_requests += 1;
+        usage.bytes_read += result.as_ref().map_or(0, Vec::len);
+        if operation == "PutItem" && str::from_utf8(body).is_ok_and(|text| text.contains("\"ledger#")) {
+            let request: Value = serde_json::from_slice(body).expect("the store has read it");
+            let key = request["Item"]["sk"]["S"].as_str().expect("a record has a key");
+            let writes = history.ledger_writes.entry(key.to_owned()).or_default();
+            (writes.count, writes.most_bytes) = (writes.count + 1, writes.most_bytes.max(body.len()));
+        }
         let is_judged = |text: &str| text.contains("\"metricName\"") || text.contains("\"room#");
         if operation == "PutItem" && result.is_ok() && str::from_utf8(body).is_ok_and(is_judged) {
             let request: Value = serde_json::from_slice(body).expect("the store has read it");
