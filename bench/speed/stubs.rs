@@ -1,7 +1,7 @@
 //! An upstream and a store that cost little, so that a benchmark measures the worker.
 //!
 //! The store keeps the points in memory, and counts every request. Whatever is not about points goes on to
-//! the rig's embedded store, so leases, budgets and watermarks are real.
+//! the rig's embedded store, so leases, budgets and ledgers are real.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;

@@ -69,6 +69,7 @@ async fn a_backfill_finishes_unaided_after_its_queue_is_deleted_and_the_broker_i
     let rig = Rig::on(&broker).await;
     rig.add_tenant("acme");
     rig.set("tenants.acme.upstreams.ai.rate", "20/s");
+    rig.setup().await;
     let _fleet = rig.start_fleet().await;
     let id = ask(&rig, &range(0, 600)).await;
 
@@ -200,6 +201,9 @@ async fn a_vast_range_is_counted_at_once_and_asks_first_on_a_terminal() {
     let publish = "publish slots --tenant acme --from 1970-01-01 --to 9998-01-01";
     tap.take();
     rig.cli(&format!("{publish} --dry-run")).await.success().says("Would queue 3");
+    assert!(tap.take().iter().filter(|call| call.table == METRICS_TABLE).count() <= 3);
+    let direct = format!("{publish} --dry-run --direct --config {}", rig.config_path().display());
+    rig.cli(&direct).await.success().says("Would queue 3");
     assert!(tap.take().iter().filter(|call| call.table == METRICS_TABLE).count() <= 3);
 
     for (answer, code, backfills) in [("n\n", 1, 0), ("y\n", 0, 1)] {

@@ -213,7 +213,7 @@ async fn a_custom_lanes_outage_and_missing_secret_show_in_records_that_the_previ
     status.says("tenants.globex.kinds.issues: token: the environment variable UNSET is not set");
 
     let items = rig.store.scan(STATE_TABLE).await;
-    for partition in ["processes", "dead"] {
+    for partition in ["processes", "dead#acme"] {
         let stored =
             Value::from_iter(items.iter().filter(|item| item["pk"]["S"] == partition).cloned()).to_string();
         assert!(stored.contains(r#""real_queue":{"S":"acme.kinds.issues"}"#), "{stored}");

@@ -175,7 +175,7 @@ async fn a_pause_holds_a_new_replica_and_cancel_drops_only_the_waiting_backfill(
     let lane = rig.cli("status --json --tenant acme").await.rows().remove(0);
     assert_eq!(
         (&lane["state"], &lane["depth"], &lane["backfill_depth"]),
-        (&json!("paused"), &json!(2), &json!(300))
+        (&json!("paused"), &json!(2), &json!(50))
     );
     assert_eq!(rig.source("acme").request_count(), 0);
 
@@ -212,7 +212,7 @@ async fn nothing_counts_as_published_during_a_memory_alarm_and_consumers_drain_o
     rig.add_tenant("acme");
     rig.add_tenant("globex");
     crate::holes::make_busy(&rig, start);
-    // The audit is kept out of it, so that the watermark alone must bring every slot in.
+    // The audit is kept out of it, so that the scheduler's own record of what it has published must bring every slot in.
     rig.set("scheduler.audit_every", "1000h");
     rig.setup().await;
     let (scheduler, amqp) = tokio::join!(rig.start(Program::Scheduler), rig.amqp());

@@ -84,16 +84,15 @@ async fn an_hourly_series_whose_newest_slot_died_is_a_problem_at_once() {
 #[tokio::test]
 async fn a_scheduler_that_cannot_save_says_so() {
     let rig = Rig::with_tenants(&["acme"]).await;
-    // More series than one schedule item holds.
-    let name = "x".repeat(1000);
-    let series = (0..450).map(|n| {
-        format!("tenants.big.series.s{n} = {{ upstream = 'ai', slot = '1h', metric_name = '{name}{n}' }}\n")
-    });
-    rig.add_tenant("big");
-    rig.configure(&series.collect::<String>());
+    rig.add_tenant("globex");
+    let refuse = |call: &crate::store_faults::Call| {
+        let is_ledger = call.operation == "PutItem" && call.input["Item"]["pk"]["S"] == "ledger#globex";
+        is_ledger.then_some((400, "ValidationException", "the item is refused"))
+    };
+    rig.set("store.endpoint", crate::store_faults::gate(&rig, refuse).await);
     let _fleet = rig.start_fleet().await;
 
-    complains(&rig, "big: the scheduler cannot load and save its schedule").await;
+    complains(&rig, "globex: the scheduler cannot schedule").await.says("the item is refused");
     rig.cli("status --tenant acme").await.success();
 }
 

@@ -23,8 +23,8 @@ type Refusal = (u16, &'static str, &'static str);
 const THROTTLED: Refusal = (400, "ProvisionedThroughputExceededException", "Slow down");
 
 pub struct Call {
-    operation: String,
-    input: Value,
+    pub operation: String,
+    pub input: Value,
     pub headers: HeaderMap,
 }
 

@@ -50,6 +50,8 @@ pub enum Weight {
     /// The job has failed before, so the fault may well be its own.
     Repeated,
     First,
+    /// The upstream denies access. It weighs as a first failure, and only a person can end it.
+    Denial,
     /// Nothing has succeeded for as long as a job's attempts last.
     Outage,
     /// The upstream refuses the whole subject, for this reason.
@@ -83,6 +85,7 @@ struct Circuit {
     latest: Timestamp,
     cause: String,
     refusal: Option<Reason>,
+    is_denied: bool,
     open: bool,
     probing: bool,
 }
@@ -95,6 +98,7 @@ impl Circuit {
             latest: now,
             cause: String::new(),
             refusal: None,
+            is_denied: false,
             open: false,
             probing: false,
         }
@@ -110,6 +114,7 @@ impl Circuit {
             self.latest = now;
             cause.clone_into(&mut self.cause);
             self.refusal = if let Weight::Refusal(reason) = weight { Some(reason) } else { None };
+            self.is_denied = weight == Weight::Denial;
             let is_run = self.failures >= RUN || self.failures >= 2 && self.age() >= SLOW_RUN;
             self.open |= may_open && (is_run || weight == Weight::Outage || self.refusal.is_some());
         }
@@ -229,7 +234,10 @@ impl Circuits {
                 subject: subject.cloned(),
                 since: circuit.first,
                 cause: circuit.cause.clone(),
-                refusal: circuit.refusal.map(|reason| reason.to_string()),
+                refusal: circuit
+                    .refusal
+                    .or(circuit.is_denied.then_some(Reason::Denied))
+                    .map(|reason| reason.to_string()),
             };
             circuit.is_reported(now).then(open)
         };

@@ -40,7 +40,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
     let mut consumers = Consumers::new(intake.clone(), sink, Window::new(spec.budget.rate));
     let mut jobs = JoinSet::new();
     let (mut record, mut gate) = (lane.record.subscribe(), lane.pacer.gate());
-    let (mut hints, recovered) = (lane.fleet.broker.hints(), intake.recovery_topic());
+    let (mut hints, recovered) = (lane.fleet.broker.hints(), intake.recovery_topics());
     let mut cancelled = None;
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -60,7 +60,7 @@ async fn consume<H: Handler>(intake: &Arc<Intake>, spec: &Arc<LaneSpec<H>>) {
             }
             _ = ticks.tick() => consumers.resize(|window| window.on_second(intake.load(jobs.len()))),
             Ok(Hint::Changed(topic)) = hints.recv() => {
-                if let Some(subject) = topic.strip_prefix(&recovered) {
+                if let Some(subject) = recovered.iter().find_map(|prefix| topic.strip_prefix(prefix)) {
                     let mut circuits = intake.circuits.lock();
                     circuits.close(subject);
                     circuits.rejections.end(subject);

@@ -343,7 +343,7 @@ fn is_outage(reason: Reason) -> bool {
 fn evidence(cause: Option<&JobError>, called: bool, weight: Weight) -> Evidence<'_> {
     match cause.map(|cause| (cause.reason, cause.detail.as_str())) {
         Some((reason, cause)) if is_outage(reason) => Evidence::Down { weight, cause },
-        Some((Reason::Denied, cause)) => Evidence::Down { weight: Weight::First, cause },
+        Some((Reason::Denied, cause)) => Evidence::Down { weight: Weight::Denial, cause },
         // Calls whose results cannot be stored only use up the upstream's quota.
         Some((Reason::StoreDown, cause)) if called => Evidence::Down { weight: Weight::First, cause },
         Some((Reason::Throttled, _)) => Evidence::Nothing,

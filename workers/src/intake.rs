@@ -46,7 +46,17 @@ impl Intake {
 
     /// The topic, less the subject, of the hint that a probe has succeeded on some replica.
     pub fn recovery_topic(&self) -> String {
-        format!("healed {} ", self.queue)
+        recovery_topic(&self.queue)
+    }
+
+    /// Those that close this queue's circuits. An outage that is over for live work is over for backfill, which
+    /// may have no job left to find that out with.
+    pub fn recovery_topics(&self) -> Vec<String> {
+        let live = match &self.queue {
+            Queue::Work { tenant, lane, .. } => Some(lane.queue(tenant, Priority::Live)),
+            _ => None,
+        };
+        live.iter().chain([&self.queue]).map(recovery_topic).collect()
     }
 
     pub fn flow(&self) -> Flow {
@@ -67,4 +77,8 @@ impl Intake {
         open.extend(set_aside.flat_map(|set_aside| set_aside.report(&self.queue, now)));
         open
     }
+}
+
+fn recovery_topic(queue: &Queue) -> String {
+    format!("healed {queue} ")
 }

@@ -49,6 +49,11 @@ impl Intervals {
         self.ranges(width).flat_map(SlotRange::iter)
     }
 
+    /// The same slots, each whole, and no part of any other.
+    pub fn on_grid(&self, width: SlotWidth) -> Self {
+        Self::joining(self.ranges(width).map(|range| (range.start().as_second(), range.end().as_second())))
+    }
+
     pub fn count(&self, width: SlotWidth) -> u64 {
         self.ranges(width).map(SlotRange::len).sum()
     }

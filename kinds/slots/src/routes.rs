@@ -163,13 +163,21 @@ struct TenantPath {
     tenant: TenantId,
 }
 
-/// A tenant's backfills: those that are running, and up to 1,000 that ended in the last week
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/backfills", params(TenantPath), responses((status = OK, body = Backfills, description = "Success")))]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct BackfillsPage {
+    /// The `next` of the page before
+    after: Option<String>,
+}
+
+/// A tenant's backfills: those that are running, and those that ended in the last week, 1,000 at a time
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/backfills", params(TenantPath, BackfillsPage), responses((status = OK, body = Backfills, description = "Success")))]
 async fn get_backfills(
     State(app): State<App>,
     caller: Caller,
     Path(path): Path<TenantPath>,
+    Query(page): Query<BackfillsPage>,
 ) -> ApiResult<Backfills> {
     let tenant = caller.tenant(&app, &path.tenant, &[Role::Reader])?;
-    Ok(Reply::new(backfills::list(&app.fleet, &tenant).await?))
+    Ok(Reply::new(backfills::list(&app.fleet, &tenant, page.after.as_deref()).await?))
 }

@@ -84,7 +84,7 @@ impl CappedApi {
     }
 
     pub async fn flood_with_gaps(&self) -> Vec<Response> {
-        self.flood("/gaps?from=-2d").await
+        self.flood(&format!("/gaps?from={}&to={}", slot(0), slot(30_000))).await
     }
 
     pub async fn flood_with_pages(&self) -> Vec<Response> {

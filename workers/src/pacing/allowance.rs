@@ -3,7 +3,7 @@
 //! It is one record beside the budget's. A quota is known from rate-limit headers, or learned from running out
 //! of it. Time is passed in, and only `read`, `revise` and `forget` do I/O.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use paceline_config::Budget;
@@ -21,6 +21,8 @@ use super::lesson::{Lesson, MOST_REPEATS, ROUNDING, usual_window};
 const ON_THEIR_WAY: SignedDuration = SignedDuration::from_secs(3);
 /// A refusal this soon after a pause, with no success between, is of the same exhaustion. Pauses can be stretched.
 const SAME_EXHAUSTION: SignedDuration = SignedDuration::from_secs(90);
+/// A reset that is further off than this is taken for a mistake.
+pub(super) const LONGEST_WINDOW: Duration = Duration::from_hours(32 * 24);
 
 /// Counts the live calls that fall due between two times.
 pub(super) type LiveCalls<'a> = &'a dyn Fn(Timestamp, Timestamp) -> u64;
@@ -32,6 +34,8 @@ pub struct Allowance {
     reported: BTreeMap<String, Window>,
     /// Oldest first. For each length of window, the last credible one counts.
     lessons: Vec<Lesson>,
+    /// When an operator had all this forgotten. Workers may still hold readings from before that.
+    pub(super) forgotten_at: Option<Timestamp>,
 }
 
 /// Backfill's part of one window of one quota.
@@ -77,7 +81,8 @@ impl Record for Allowance {
 impl Revisable for Allowance {
     fn expires(&self) -> Option<Timestamp> {
         let lessons = self.lessons.iter().map(|lesson| lesson.lapses(MOST_REPEATS));
-        Some(lessons.chain(self.reported.values().map(|window| window.ends)).max()? + SAME_EXHAUSTION)
+        let readings = self.forgotten_at.map(|time| time + LONGEST_WINDOW);
+        Some(lessons.chain(self.reported.values().map(|it| it.ends)).chain(readings).max()? + SAME_EXHAUSTION)
     }
 }
 
@@ -126,7 +131,7 @@ impl Allowance {
     /// The first reading of a window sets its allowance. Later ones can only lower it, since they do not show
     /// the calls that workers have taken and not yet made.
     pub(super) fn observe(&mut self, quota: &str, reading: Reading, live: LiveCalls<'_>, now: Timestamp) {
-        if reading.resets <= now {
+        if reading.resets <= now || Some(reading.at) < self.forgotten_at {
             return;
         }
         let margin = 2 + reading.remaining / 50;
@@ -230,7 +235,8 @@ pub(super) async fn revise<T>(
 
 /// Forgets all that is known of the budget's quotas.
 pub async fn forget(store: &Store, tenant: &TenantId, budget: &Budget) -> Result<()> {
-    revise(store, tenant, budget, |allowance| *allowance = Allowance::default()).await
+    let forgotten = Allowance { forgotten_at: Some(store.now()), ..Allowance::default() };
+    revise(store, tenant, budget, |allowance| allowance.clone_from(&forgotten)).await
 }
 
 #[cfg(test)]

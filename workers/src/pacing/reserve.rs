@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{
-    allowance::{self, Reading, Refusal, Share},
+    allowance::{self, LONGEST_WINDOW, Reading, Refusal, Share},
     budgets,
     call_log::CallLog,
     lesson::{ROUNDING, SHORTEST_WINDOW},
@@ -36,8 +36,6 @@ const REREAD_SPENT: Duration = Duration::from_mins(1);
 const ALONE_FOR: SignedDuration = SignedDuration::from_secs(2);
 /// A quota is forgotten once replies have not named it for this long after its reset.
 const UNNAMED_FOR: SignedDuration = SignedDuration::from_secs(10);
-/// A reset that is further off than this is taken for a mistake.
-const LONGEST_WINDOW: Duration = Duration::from_hours(32 * 24);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 const MOST_QUOTAS: usize = 8;
 const LARGEST_BATCH: u64 = 200;
@@ -214,6 +212,7 @@ impl Reserve {
                 lesson.calls += calls - before;
                 (lesson.began, lesson.resumes, calls)
             });
+            self.state.lock().readings.retain(|_, reading| Some(reading.at) >= allowance.forgotten_at);
             (allowance.take(wanted, now), is_news, added)
         })
         .await?;

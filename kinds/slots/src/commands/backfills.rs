@@ -1,6 +1,9 @@
 //! `paceline backfills`, and following backfills to their end.
 
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use indicatif::HumanDuration;
 use paceline_cli::{
@@ -39,7 +42,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let chosen =
         args.tenant.as_ref().map_or(Ok(&known[..]), |id| find(&known, id).map(std::slice::from_ref))?;
     for info in chosen {
-        let backfills = list(&api, &info.tenant).await?;
+        let backfills = list(&api, &info.tenant, |_| false).await?;
         rows.extend(backfills.into_iter().map(|backfill| Row { tenant: info.tenant.clone(), backfill }));
     }
     let header = ["TENANT", "ID", "SERIES", "FROM", "TO", "STORED", "FAILED", "STATE", ""];
@@ -82,14 +85,14 @@ pub(super) async fn wait(api: &Api, mut running: Vec<(TenantId, String)>) -> any
             bar.suspend(|| output::remark(format_args!("Waiting: {problem}.")));
         }
         last_problem = problem;
-        if let Some((_, id)) = running.iter().find(|(_, id)| listed.iter().all(|backfill| backfill.id != *id))
-        {
+        let states: HashMap<_, _> = listed.iter().map(|backfill| (&backfill.id, backfill.state)).collect();
+        if let Some((_, id)) = running.iter().find(|(_, id)| !states.contains_key(id)) {
             anyhow::bail!(
                 "backfill {id} has ended, and is no longer listed; `paceline gaps` shows what is missing"
             );
         }
+        running.retain(|(_, id)| states[id] == State::Running);
         ended.extend(listed.into_iter().filter(|backfill| backfill.state != State::Running));
-        running.retain(|(_, id)| ended.iter().all(|backfill| backfill.id != *id));
     }
     bar.finish_and_clear();
 
@@ -110,14 +113,29 @@ pub(super) async fn wait(api: &Api, mut running: Vec<(TenantId, String)>) -> any
 async fn poll(api: &Api, wanted: &[(TenantId, String)]) -> anyhow::Result<Vec<Progress>> {
     let mut found = Vec::new();
     for of_tenant in wanted.chunk_by(|a, b| a.0 == b.0) {
-        let listed = list(api, &of_tenant[0].0).await?;
-        found
-            .extend(listed.into_iter().filter(|backfill| of_tenant.iter().any(|(_, id)| *id == backfill.id)));
+        let ids: HashSet<_> = of_tenant.iter().map(|(_, id)| id).collect();
+        let has_all =
+            |listed: &[Progress]| listed.iter().filter(|it| ids.contains(&it.id)).count() == ids.len();
+        let listed = list(api, &of_tenant[0].0, has_all).await?;
+        found.extend(listed.into_iter().filter(|backfill| ids.contains(&backfill.id)));
     }
     Ok(found)
 }
 
-async fn list(api: &Api, tenant: &TenantId) -> anyhow::Result<Vec<Progress>> {
-    let listed: Backfills = api.get(&["tenants", tenant.as_str(), "backfills"], &()).await?;
-    Ok(listed.backfills)
+/// Reads pages until they are `enough`.
+async fn list(
+    api: &Api,
+    tenant: &TenantId,
+    enough: impl Fn(&[Progress]) -> bool,
+) -> anyhow::Result<Vec<Progress>> {
+    let (mut listed, mut seen, mut after) = (Vec::new(), HashSet::new(), None);
+    loop {
+        let query = Vec::from_iter(after.map(|after| ("after", after)));
+        let page: Backfills = api.get(&["tenants", tenant.as_str(), "backfills"], &query).await?;
+        listed.extend(page.backfills.into_iter().filter(|backfill| seen.insert(backfill.id.clone())));
+        after = page.next;
+        if after.is_none() || enough(&listed) {
+            return Ok(listed);
+        }
+    }
 }

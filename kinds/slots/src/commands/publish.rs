@@ -94,6 +94,11 @@ pub async fn run(args: Args, route: &Route, change: Change) -> anyhow::Result<bo
     let what = format!("{} ({already_stored} already stored): {}", total.slots(), cost(estimate));
     change.report(["Queued", "queue"], what, &total, route.id())?;
     match (route, &total.backfills[..]) {
+        (_, []) if args.wait && !change.dry_run && total.queued.queued > 0 => {
+            anyhow::bail!(
+                "the slots are queued, but the API is of an older release, so there is no backfill to wait for"
+            )
+        }
         (_, []) | (Route::Direct { .. }, _) => {}
         (Route::Api(api), _) if args.wait => {
             return backfills::wait(api, total.tenants.into_iter().zip(total.backfills).collect()).await;

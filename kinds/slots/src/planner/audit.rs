@@ -7,7 +7,7 @@ use paceline_producer::Result;
 use paceline_store::StoreError;
 
 use super::{
-    lane::{SlotLane, newest_due},
+    lane::{LiveSlots, SlotLane, newest_due},
     plan::Plan,
     window::{Purpose, Window},
 };
@@ -15,25 +15,19 @@ use crate::{config::LIVE_SPAN, intervals::Intervals, queries::failures};
 
 /// Slots that fell due this recently are expected to be on their way.
 const IN_FLIGHT: Duration = Duration::from_secs(10);
-/// The most slots that are read to tell which of them are being abandoned. The others are assumed to be.
-const VERIFIED: u64 = 20_000;
 
 /// Reads one series' newest slots. A hole that may have a live job out becomes a window, which is lost or not.
 pub async fn read(lane: &SlotLane<'_>, index: usize, plan: &mut Plan<'_>) -> Result<()> {
-    let (series, now, next) = (plan.series, lane.now(), lane.live.lock()[index].1);
+    let (series, now, LiveSlots { next, published_at, .. }) =
+        (plan.series, lane.now(), lane.live.lock()[index]);
     // What is still to be published live is no hole.
     let end = newest_due(series, next, LIVE_SPAN, now).start().min(series.due_until(now - IN_FLIGHT));
     let range = plan.unchecked(end);
     let holes = lane.records().holes(series, range).await?;
     let published = plan.audited(range, &holes, now).before(next).since(plan.ledger.live_from);
     if let Some(newest) = published.slots(series.slot).next_back() {
-        plan.windows.push(Window::new(
-            Purpose::Live,
-            Priority::Live,
-            published.clone(),
-            (0, 0),
-            newest.due(series.settle),
-        ));
+        let sent_at = if newest.end() == next { published_at } else { newest.due(series.settle) };
+        plan.windows.push(Window::new(Purpose::Live, Priority::Live, published.clone(), (0, 0), sent_at));
     }
     Ok(())
 }
@@ -41,17 +35,18 @@ pub async fn read(lane: &SlotLane<'_>, index: usize, plan: &mut Plan<'_>) -> Res
 /// Gives up on what an outage has left beyond `catch_up`. From now on `gaps` shows that as abandoned.
 pub async fn abandon(lane: &SlotLane<'_>, plan: &mut Plan<'_>) -> Result<()> {
     let (series, Some(horizon)) = (plan.series, plan.horizon()) else { return Ok(()) };
-    let mut lost = plan.holes().before(horizon).since(plan.ledger.live_from);
-    if !lost.is_empty() {
-        let (read, _) = lost.bounds(series.slot).split_at(VERIFIED);
-        lost -= &(&Intervals::from(read) - &lane.records().holes(series, read).await?);
-        lost -= &failures::find(lane.records(), series, read, usize::MAX).await?.all();
+    let (suspects, mut lost) =
+        (plan.holes().before(horizon).since(plan.ledger.live_from), Intervals::default());
+    // After long downtime they have not all been read, and something else may have collected them.
+    for range in suspects.ranges(series.slot) {
+        let failed = failures::find(lane.records(), series, range, usize::MAX).await?.all();
+        lost |= &(&lane.records().holes(series, range).await? - &failed);
     }
     plan.abandon_before(horizon);
     let (slots, range) = (lost.count(series.slot), lost.bounds(series.slot));
     if slots > 0 {
         let what = format!(
-            "up to {slots} slots from {} to {} are missing and older than catch_up",
+            "{slots} slots from {} to {} are missing and older than catch_up",
             range.start(),
             range.end()
         );

@@ -37,6 +37,7 @@ pub struct Dispatcher {
     /// When a job was last published, stored or found failed.
     pub active_at: Timestamp,
     speed: Speed,
+    /// The [`Turn::next`](super::plan::Turn::next) of the latest turn. What has been idle joins in from here.
     turns: u64,
     /// When the backfill queue was last seen empty, or getting jobs done.
     moving_at: Option<Timestamp>,
@@ -49,8 +50,6 @@ pub struct Survey {
     pub lane: LaneState,
     live: QueueState,
     backfill: QueueState,
-    /// How long the lane's rate makes a job wait for each that is ahead of it.
-    turn: Duration,
 }
 
 impl Survey {
@@ -62,12 +61,14 @@ impl Survey {
 impl Dispatcher {
     pub async fn survey(&self, lane: &SlotLane<'_>) -> Result<Survey> {
         let state = lane.term.lane_state(lane.tenant, &lane.name, BRIEF_PAUSE).await?;
+        let turn = pace::turn(state.rate, lane.live_demand);
         let measure = async |priority, published| {
             let depth = lane.fleet.broker.depth(&lane.queue(priority)).await?;
             Result::<_>::Ok(QueueState {
                 ready: depth.ready,
                 published,
                 is_stopped: state.is_paused || depth.consumers == 0,
+                turn,
             })
         };
         let (live, backfill) =
@@ -79,7 +80,7 @@ impl Dispatcher {
                 .await?
                 .spent_until(lane.now())
                 .is_some();
-        Ok(Survey { is_spent, turn: pace::turn(state.rate, lane.live_demand), lane: state, live, backfill })
+        Ok(Survey { is_spent, lane: state, live, backfill })
     }
 
     /// Reads the windows that are due for it, and drops the lost ones, whose slots are then wanted again.
@@ -125,8 +126,8 @@ impl Dispatcher {
         }
         // A job that a worker holds may be retrying, and may have to wait for all the others, twice over to be safe.
         let outstanding = count(lane, plans, |_| true).min(lane.max_depth()) as u32;
-        let held_for =
-            retry::horizon(lane.upstream.max_attempts, lane.upstream.timeout) + survey.turn * outstanding * 2;
+        let held_for = retry::horizon(lane.upstream.max_attempts, lane.upstream.timeout)
+            + survey.backfill.turn * outstanding * 2;
         for (index, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| !plan.windows.is_empty()) {
             self.drop_lost(lane, index, plan, survey, held_for);
         }
@@ -156,7 +157,7 @@ impl Dispatcher {
             if !window.is_lost(patience, now) {
                 plan.windows.extend((!is_stuck).then_some(window));
             } else if window.purpose == Purpose::Live {
-                plan.lost |= &window.slots.since(lane.live.lock()[index].0);
+                plan.lost |= &window.slots.since(lane.live.lock()[index].first);
             } else {
                 let (series, slots) = (&plan.series.name, window.slots.count(plan.series.slot));
                 tracing::warn!(tenant = %lane.tenant.id, %series, slots, "jobs seem to be lost; they will be published again");
@@ -219,7 +220,7 @@ impl Dispatcher {
                 [Purpose::Repair, Purpose::History].into_iter().chain(backfills).collect::<Vec<_>>()
             {
                 if !self.route(lane, plan, &purpose, survey).1.is_empty() {
-                    waiting.push((purpose != Purpose::Repair, plan.turn_of(&purpose).last, index, purpose));
+                    waiting.push((purpose != Purpose::Repair, plan.turn_of(&purpose).next, index, purpose));
                 }
             }
         }
@@ -258,10 +259,11 @@ impl Dispatcher {
         wanted: &Intervals,
         most: u64,
     ) -> Result<u64> {
-        self.turns += 1;
-        plan.turn_of(purpose).last = self.turns;
+        self.turns = self.turns.max(plan.turn_of(purpose).next);
+        plan.turn_of(purpose).next = self.turns + 1;
         let slots = steps::pick(lane, plan, purpose, wanted, most).await?;
         let (count, now) = (slots.count(plan.series.slot), lane.now());
+        plan.turn_of(purpose).next = self.turns + count.max(1);
         self.active_at = now;
         if count > 0 {
             let published =
@@ -287,7 +289,7 @@ impl Dispatcher {
         let is_held_up = survey.backfill.is_stopped
             || is_failing(lane, series, Priority::Backfill)
             || survey.backfill.ready > 2 * self.limit(lane, survey)
-            || self.moving_at.is_some_and(|time| lane.now() >= time + PATIENCE + survey.turn * 3);
+            || self.moving_at.is_some_and(|time| lane.now() >= time + PATIENCE + survey.backfill.turn * 3);
         is_held_up && !survey.is_spent && !survey.live.is_stopped && !is_failing(lane, series, Priority::Live)
     }
 }

@@ -29,11 +29,20 @@ pub struct SlotLane<'a> {
     pub series: Vec<&'a Series>,
     /// The calls a second that their live slots take.
     pub live_demand: f64,
-    /// For each series, the slots that this scheduler has published live or passed over.
-    pub live: Mutex<Vec<(Timestamp, Timestamp)>>,
+    /// For each series.
+    pub live: Mutex<Vec<LiveSlots>>,
     /// What the live loop has passed over since the dispatcher last looked, by the series' index.
     pub passed_over: Mutex<BTreeMap<usize, Intervals>>,
     pub wake_dispatcher: Notify,
+}
+
+/// The slots of a series that this scheduler has published live or passed over.
+#[derive(Clone, Copy)]
+pub struct LiveSlots {
+    pub first: Timestamp,
+    pub next: Timestamp,
+    /// When it published the last of them, which may have been long overdue.
+    pub published_at: Timestamp,
 }
 
 impl<'a> SlotLane<'a> {
@@ -46,7 +55,7 @@ impl<'a> SlotLane<'a> {
         let now = term.fleet.env.now();
         let begin = |(series, ledger): &(&Series, Ledger)| {
             let first = newest_due(series, ledger.checked_until, LIVE_SPAN, now).start();
-            (first, first)
+            LiveSlots { first, next: first, published_at: now }
         };
         Self {
             term,

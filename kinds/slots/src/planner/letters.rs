@@ -27,7 +27,8 @@ pub async fn run(term: &Term, tenant: &Tenant) {
     loop {
         let every = term.fleet.config.current().scheduler.audit_every;
         tokio::time::sleep(every * LOOK_EVERY).await;
-        if term.has_dead_letters(&tenant.id)
+        // The letters that are kept where an older release finds them have no count.
+        if (term.has_dead_letters(&tenant.id) || term.workers().has_older_process())
             && let Err(error) = Box::pin(look(term, tenant, every * RETRY_AFTER)).await
         {
             tracing::warn!(tenant = %tenant.id, %error, "cannot look through the dead letters now");

@@ -36,7 +36,7 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
     loop {
         let now = lane.now();
         let live = |(index, series): (usize, &&Series)| {
-            let next = lane.live.lock()[index].1;
+            let next = lane.live.lock()[index].next;
             Some((index, to_publish(series, next, || lane.failing_since(series, Priority::Live), now)?))
         };
         let due: Vec<_> = lane.series.iter().enumerate().filter_map(live).collect();
@@ -99,7 +99,9 @@ async fn tick(lane: &SlotLane<'_>, due: &[(usize, SlotRange)], state: &mut TickS
     state.may_repeat = false;
 
     for (index, range) in due {
-        let next = std::mem::replace(&mut lane.live.lock()[*index].1, range.end());
+        let live = &mut lane.live.lock()[*index];
+        let next = std::mem::replace(&mut live.next, range.end());
+        live.published_at = lane.now();
         if next < range.start() {
             *lane.passed_over.lock().entry(*index).or_default() |= &Intervals::between(next, range.start());
             lane.wake_dispatcher.notify_one();

@@ -15,7 +15,9 @@ pub async fn take_over(term: &Term, series: &Series, schedule: &Schedule) -> Res
     let (env, records) = (&term.fleet.env, term.fleet.store.records());
     let Some(progress) = schedule.series.get(&series.metric_name) else { return Ok(None) };
     if progress.width == series.slot {
-        let requests = records.requested(&series.tenant, &series.name).await?;
+        let cancelled_at = records.lane(&series.tenant, &series.lane()).await?.cancelled_at;
+        let mut requests = records.requested(&series.tenant, &series.name).await?;
+        requests.retain(|request| Some(request.requested_at) >= cancelled_at);
         let ranges: Vec<_> =
             requests.iter().map(|request| Intervals::between(request.from, request.to)).collect();
         for range in Intervals::from_iter(&ranges).ranges(series.slot) {

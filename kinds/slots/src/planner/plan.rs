@@ -48,8 +48,8 @@ pub struct Running {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Turn {
-    /// When it was last given one, by the dispatcher's count.
-    pub last: u64,
+    /// The lowest goes first. Each job that it is given adds one.
+    pub next: u64,
     /// How many times in a row its jobs were lost.
     pub repeats: u32,
 }
@@ -182,7 +182,7 @@ impl<'a> Plan<'a> {
     }
 
     fn absent(&self) -> Intervals {
-        (&self.ledger.holes | &self.recent).since(self.ledger.wanted_from)
+        (&self.ledger.holes | &self.recent).since(self.ledger.wanted_from).on_grid(self.series.slot)
     }
 
     /// A stored slot is no hole any more, and leaves the windows of those purposes for which `ends` holds.
@@ -257,6 +257,16 @@ mod tests {
             [horizon(100, 160), horizon(100, 165), horizon(100, 600)],
             [None, Some(at(105)), Some(at(540))]
         );
+    }
+
+    #[test]
+    fn a_horizon_inside_a_slot_leaves_nothing_to_do_once_the_holes_are_filled() {
+        let series = series(&format!("catch_up = '1m'\nstart = {}", at(0)));
+        let mut plan = Plan::new(&series, Ledger::new(&series, at(602)));
+        let range = plan.unchecked(at(600));
+        plan.audited(range, &range.into(), at(602));
+        plan.resolve(&Purpose::History, &Intervals::between(at(545), at(600)), &Intervals::default());
+        assert!(plan.is_idle());
     }
 
     #[test]

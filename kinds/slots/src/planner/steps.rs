@@ -136,5 +136,6 @@ async fn failed_among(
     }
     let failures =
         failures::find(lane.records(), plan.series, slots.bounds(plan.series.slot), usize::MAX).await?;
-    Ok(slots & &backfill.map_or_else(|| failures.all(), |backfill| failures.of_backfill(backfill)))
+    let failed = backfill.map_or_else(|| failures.all(), |backfill| failures.of_backfill(backfill));
+    Ok(slots & &failed.on_grid(plan.series.slot))
 }

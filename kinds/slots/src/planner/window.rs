@@ -7,9 +7,10 @@ use paceline_messages::Priority;
 
 use crate::intervals::Intervals;
 
-/// A job that has left its queue is given this long to be done, before it stops counting against the lane's limit
-/// and before it can be taken for lost.
+/// A job that has left its queue is given this long to be done, and this many turns at the lane's rate, before it
+/// stops counting against the lane's limit and before it can be taken for lost.
 const IN_HAND: Duration = Duration::from_secs(4);
+const TURNS_IN_HAND: u32 = 3;
 const MOST_DOUBLINGS: u32 = 6;
 
 /// Why slots are wanted.
@@ -33,6 +34,8 @@ pub struct QueueState {
     pub published: u64,
     /// Whether nothing takes jobs from it: it is paused, or has no worker.
     pub is_stopped: bool,
+    /// How long the lane's rate makes a job wait for each that is ahead of it.
+    pub turn: Duration,
 }
 
 #[derive(Debug)]
@@ -49,7 +52,8 @@ pub struct Window {
     positions: (u64, u64),
     /// When it was last seen unable to make progress.
     held_at: Timestamp,
-    left_queue_at: Option<Timestamp>,
+    /// Set once it has left the queue.
+    in_hand_until: Option<Timestamp>,
 }
 
 impl Window {
@@ -69,7 +73,7 @@ impl Window {
             checked_at: at,
             positions,
             held_at: at,
-            left_queue_at: None,
+            in_hand_until: None,
         }
     }
 
@@ -77,10 +81,10 @@ impl Window {
     pub fn observe(&mut self, queue: QueueState, is_failing: bool, now: Timestamp) {
         if queue.is_stopped || is_failing {
             // Jobs that cannot be done go to the back of the queue.
-            (self.positions.1, self.held_at, self.left_queue_at) = (queue.published, now, None);
-        } else if self.left_queue_at.is_none() && queue.ready <= queue.published - self.positions.1 {
-            self.left_queue_at = Some(now);
-        } else if self.left_queue_at.is_none() {
+            (self.positions.1, self.held_at, self.in_hand_until) = (queue.published, now, None);
+        } else if self.in_hand_until.is_none() && queue.ready <= queue.published - self.positions.1 {
+            self.in_hand_until = Some(now + IN_HAND + queue.turn * TURNS_IN_HAND);
+        } else if self.in_hand_until.is_none() {
             self.held_at = now;
         }
     }
@@ -89,7 +93,7 @@ impl Window {
     ///
     /// One that seems to be waiting its turn is read too, since the queue may hold later jobs that others published.
     pub fn is_check_due(&self, queue: QueueState, now: Timestamp) -> bool {
-        let has_begun = self.left_queue_at.is_some() || queue.ready < queue.published - self.positions.0;
+        let has_begun = self.in_hand_until.is_some() || queue.ready < queue.published - self.positions.0;
         let (least, most) = if has_begun { (0, 10) } else { (5, 60) };
         let pause = (now.duration_since(self.progress_at).unsigned_abs() / 4)
             .clamp(Duration::from_secs(least), Duration::from_secs(most));
@@ -98,7 +102,7 @@ impl Window {
 
     /// Whether its jobs are waiting their turn or being done, as opposed to slow, retrying or lost.
     pub fn is_under_way(&self, now: Timestamp) -> bool {
-        self.left_queue_at.is_none_or(|left| now < left + IN_HAND)
+        self.in_hand_until.is_none_or(|until| now < until)
     }
 
     pub fn is_lost(&self, patience: Duration, now: Timestamp) -> bool {
@@ -123,7 +127,7 @@ mod tests {
     }
 
     fn queue(ready: u64, published: u64) -> QueueState {
-        QueueState { ready, published, is_stopped: false }
+        QueueState { ready, published, ..QueueState::default() }
     }
 
     #[test]

@@ -17,8 +17,8 @@ use crate::{
     intervals::Intervals,
     pace,
     records::{
-        StoreRecords,
-        backfills::{self, Backfill},
+        Records, StoreRecords,
+        backfills::{self, Backfill, End},
         points::Order,
     },
 };
@@ -88,11 +88,11 @@ pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Que
     let records = fleet.store.records();
     let has_scheduler = records.is_leased(leases::scheduler()).await?;
     let range = range(fleet, series, request, has_scheduler).await?;
-    let (mut backfill, mut exact) = (Backfill::new(&fleet.env, series, range, request.overwrite), true);
+    let mut backfill = Backfill::new(&fleet.env, series, range, request.overwrite);
+    let mut exact = true;
     if !request.overwrite {
-        let scan = records.scan(series, range, Order::NewestFirst, COUNTED).await?;
-        backfill.left = &backfill.left.before(scan.read.start()) | &scan.holes;
-        (backfill.calls, exact) = (backfill.left.count(series.slot), scan.read == range);
+        (backfill.left, exact) = missing(records, series, range).await?;
+        backfill.calls = backfill.left.count(series.slot);
     }
     let mut queued = Queued {
         queued: backfill.calls,
@@ -118,6 +118,16 @@ pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Que
         }
     }
     Ok(queued)
+}
+
+/// The slots of `range` that may be missing, and whether all of them are known to be.
+pub(super) async fn missing(
+    records: Records<'_>,
+    series: &Series,
+    range: SlotRange,
+) -> Result<(Intervals, bool)> {
+    let scan = records.scan(series, range, Order::NewestFirst, COUNTED).await?;
+    Ok((&Intervals::from(range).before(scan.read.start()) | &scan.holes, scan.read == range))
 }
 
 /// A wide slot that is still open is left out if it will be collected live. The backfill could not end before it.
@@ -176,6 +186,10 @@ async fn try_start(
     has_scheduler: bool,
 ) -> Result<Option<String>> {
     let (records, tenant) = (fleet.store.records(), &series.tenant);
+    // One that was asked of another `metric_name` can never end by itself, and it has this one's key.
+    for stale in running.iter().filter(|other| other.range() == backfill.range() && !other.is_for(series)) {
+        records.end_backfill(tenant, stale, End::Cancelled).await?;
+    }
     let same = running.iter().find(|other| other.is_same(&backfill));
     if let Some(same) = same {
         if backfill.overwrite || (&backfill.left - &same.left).is_empty() && same.failed == 0 {

@@ -28,6 +28,8 @@ const READ_WITHOUT_SCHEDULER: usize = 20;
 pub struct Backfills {
     /// The running ones, and then the others, each newest first.
     pub backfills: Vec<Progress>,
+    /// If more may have ended, the `after` with which to ask for them.
+    pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -68,7 +70,11 @@ pub enum State {
     Cancelled,
 }
 
-pub async fn list(fleet: &Fleet, tenant: &Tenant) -> Result<Backfills> {
+pub async fn list(fleet: &Fleet, tenant: &Tenant, after: Option<&str>) -> Result<Backfills> {
+    if after.is_some() {
+        let (ended, next) = fleet.store.records().ended_backfills(&tenant.id, after).await?;
+        return Ok(Backfills { backfills: ended.iter().map(describe).collect(), next });
+    }
     // In this order, so that one which ends in between is found twice, and not never.
     let mut all = fleet.store.records().running_backfills(&tenant.id, None).await?;
     all.sort_by_key(|backfill| std::cmp::Reverse(backfill.asked_at));
@@ -81,9 +87,9 @@ pub async fn list(fleet: &Fleet, tenant: &Tenant) -> Result<Backfills> {
         backfill.problem = Some("no scheduler is active".into());
     }
     let mut seen: HashSet<_> = all.into_iter().map(|backfill| backfill.id).collect();
-    let ended = fleet.store.records().ended_backfills(&tenant.id).await?;
+    let (ended, next) = fleet.store.records().ended_backfills(&tenant.id, None).await?;
     progress.extend(ended.iter().filter(|backfill| seen.insert(backfill.id.clone())).map(describe));
-    Ok(Backfills { backfills: progress })
+    Ok(Backfills { backfills: progress, next })
 }
 
 /// A small request needs no scheduler, so its end must show without one. This changes only the copy.

@@ -1,6 +1,6 @@
 //! Publishes a range straight to the broker, a page at a time. It needs no API, no scheduler and no store.
 
-use paceline_messages::Priority;
+use paceline_messages::{Priority, SlotRange};
 use paceline_producer::{
     Result,
     request::{self, Published},
@@ -8,7 +8,7 @@ use paceline_producer::{
 use paceline_service::Fleet;
 
 use super::{
-    backfill::{AHEAD, Queued, Request},
+    backfill::{AHEAD, Queued, Request, missing},
     checks::{check_order, check_width},
 };
 use crate::{config::Series, records::StoreRecords};
@@ -21,8 +21,11 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store
     if use_store {
         check_width(&fleet.store, series).await?;
     }
-    let (range, rest) =
-        series.slot.slots(request.from, request.to.min(fleet.env.now() + AHEAD)).split_at(PAGE);
+    let whole = series.slot.slots(request.from, request.to.min(fleet.env.now() + AHEAD));
+    if request.dry_run {
+        return count(fleet, series, whole, request, use_store).await;
+    }
+    let (range, rest) = whole.split_at(PAGE);
     let slots = match request.overwrite || !use_store {
         true => range.into(),
         false => fleet.store.records().holes(series, range).await?,
@@ -38,7 +41,7 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store
     );
     let queue = series.queue(Priority::Backfill);
     let Published { queued, estimate } =
-        request::publish(fleet, &queue, &jobs, &series.name, &what, request.dry_run).await?;
+        request::publish(fleet, &queue, &jobs, &series.name, &what, false).await?;
     let next = (!rest.is_empty()).then(|| rest.start());
     let in_future = if next.is_none() { series.slot.slots(range.end(), request.to).len() } else { 0 };
     Ok(Queued {
@@ -49,4 +52,23 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store
         next,
         ..Queued::default()
     })
+}
+
+/// A dry run, which takes a range of any length at once.
+async fn count(
+    fleet: &Fleet,
+    series: &Series,
+    range: SlotRange,
+    request: Request,
+    use_store: bool,
+) -> Result<Queued> {
+    let (slots, exact) = match request.overwrite || !use_store {
+        true => (range.into(), true),
+        false => missing(fleet.store.records(), series, range).await?,
+    };
+    let (queued, in_future) = (slots.count(series.slot), series.slot.slots(range.end(), request.to).len());
+    let mut total =
+        Queued { queued, already_stored: range.len() - queued, in_future, exact, ..Queued::default() };
+    total.estimate.add(&fleet.config.current(), &series.queue(Priority::Backfill), queued, fleet.env.now());
+    Ok(total)
 }

@@ -1,7 +1,7 @@
 //! A series' holes as ranges, each with what is to become of it.
 
 use jiff::Timestamp;
-use paceline_messages::SeriesName;
+use paceline_messages::{Priority, SeriesName};
 use paceline_producer::Result;
 use paceline_service::Fleet;
 use paceline_store::leases;
@@ -98,9 +98,21 @@ pub async fn find(
             end = failures.read.end();
         }
         let ledger = ledger.as_ref().filter(|ledger| ledger.is_running(series, now));
-        let refusal =
-            failures::open_circuits(&processes, series).find_map(|circuit| circuit.refusal.as_deref());
-        let known = Known { ledger, backfills: &backfills, failures: &failures, has_scheduler, refusal };
+        let refusal = |priority| {
+            let queue = series.queue(priority);
+            let circuits = failures::open_circuits(&processes, series);
+            circuits.filter(|circuit| circuit.queue == queue).find_map(|circuit| circuit.refusal.as_deref())
+        };
+        let (refusal, history_refusal) =
+            (refusal(Priority::Live), refusal(Priority::Live).or(refusal(Priority::Backfill)));
+        let known = Known {
+            ledger,
+            backfills: &backfills,
+            failures: &failures,
+            has_scheduler,
+            refusal,
+            history_refusal,
+        };
         gaps = known.explain(series, scan.holes.before(end), now);
     }
     Ok((Gaps { gaps, next: (end < range.end()).then_some(end) }, ledger.map(|ledger| ledger.start)))
@@ -114,6 +126,8 @@ struct Known<'a> {
     has_scheduler: bool,
     /// Why the upstream refuses the series, if it does. What is wanted then waits for a person.
     refusal: Option<&'a str>,
+    /// The same for history and backfills, which it may refuse while it serves recent slots.
+    history_refusal: Option<&'a str>,
 }
 
 impl Known<'_> {
@@ -131,9 +145,12 @@ impl Known<'_> {
             }));
             holes -= slots;
         };
-        let wanted = if self.refusal.is_some() { State::Missing } else { State::Pending };
+        let wanted = |refusal: Option<&str>| if refusal.is_some() { State::Missing } else { State::Pending };
         for backfill in self.backfills.iter().filter(|backfill| backfill.is_for(series)) {
-            take(&(&backfill.left - &self.failures.of_backfill(backfill)), wanted, self.refusal);
+            let coming =
+                if self.has_scheduler { &backfill.left } else { &(&backfill.left & &backfill.first_window) };
+            let slots = coming - &self.failures.of_backfill(backfill);
+            take(&slots, wanted(self.history_refusal), self.history_refusal);
         }
         self.failures.dead().iter().for_each(|(reason, slots)| take(slots, State::Dead, Some(reason)));
         self.failures
@@ -143,7 +160,8 @@ impl Known<'_> {
             .for_each(|(reason, slots)| take(slots, State::Abandoned, Some(reason)));
         if let Some(ledger) = self.ledger {
             if self.has_scheduler {
-                take(&ledger.wanted(), wanted, self.refusal);
+                take(&ledger.wanted().since(ledger.live_from), wanted(self.refusal), self.refusal);
+                take(&ledger.wanted(), wanted(self.history_refusal), self.history_refusal);
             }
             take(&Intervals::between(ledger.start, now - series.catch_up), State::Abandoned, None);
         }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paceline_broker::Message;
 use paceline_env::Env;
@@ -23,7 +23,7 @@ use crate::{
     records::{Records, ledgers},
 };
 
-/// How long one that has ended is kept, and how many of those are listed.
+/// How long one that has ended is kept, and how many of those are listed at a time.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 const LISTED: u16 = 1000;
 /// In the record, more holes than this are joined, with the slots between them. Whoever takes it up rereads those.
@@ -126,6 +126,11 @@ impl Backfill {
         copy
     }
 
+    /// Its place among those that have ended, where the newest comes first.
+    fn cursor(&self) -> String {
+        format!("{:015}#{}", Timestamp::MAX.as_millisecond() - self.asked_at.as_millisecond(), self.id)
+    }
+
     fn running_key(&self, tenant: &TenantId) -> Key {
         let Self { series, width, from, to, overwrite, .. } = self;
         ledgers::key(tenant, format!("running#{series}#{width}#{from}#{to}#{overwrite}"))
@@ -153,9 +158,23 @@ impl Records<'_> {
         self.query_first(ledgers::key(tenant, "running#"), limit).try_collect().await
     }
 
-    /// The latest that have ended, newest first.
-    pub async fn ended_backfills(self, tenant: &TenantId) -> Result<Vec<Backfill>> {
-        self.query_first(ledgers::key(tenant, "ended#"), LISTED).try_collect().await
+    /// A page of those that have ended, newest first, and the `after` with which to ask for the next.
+    pub async fn ended_backfills(
+        self,
+        tenant: &TenantId,
+        after: Option<&str>,
+    ) -> Result<(Vec<Backfill>, Option<String>)> {
+        let page: Vec<Backfill> = match after {
+            None => self.query_first(ledgers::key(tenant, "ended#"), LISTED).try_collect().await?,
+            Some(after) => {
+                // `!` sorts before, and `~` after, every character of a cursor.
+                let first = format!("ended#{after:.64}!").min("ended#~".into());
+                let rest = self.query_between(ledgers::key(tenant, first), "ended#~".into());
+                rest.take(LISTED.into()).try_collect().await?
+            }
+        };
+        let next = page.last().filter(|_| page.len() == usize::from(LISTED)).map(Backfill::cursor);
+        Ok((page, next))
     }
 
     /// Stores a request in place of `old`, or of none. `false` if that is not what is there.
@@ -176,8 +195,7 @@ impl Records<'_> {
 
     /// The record of its end is written first, so it is always listed.
     pub async fn end_backfill(self, tenant: &TenantId, backfill: &Backfill, end: End) -> Result<()> {
-        let newest_first = Timestamp::MAX.as_millisecond() - backfill.asked_at.as_millisecond();
-        let ended = ledgers::key(tenant, format!("ended#{newest_first:015}#{}", backfill.id));
+        let ended = ledgers::key(tenant, format!("ended#{}", backfill.cursor()));
         let record = Backfill { end: Some(end), first_window: Intervals::default(), ..backfill.bounded() };
         self.write(ended).expiring(self.now() + KEPT_FOR).put(&record).await?;
 

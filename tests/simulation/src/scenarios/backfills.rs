@@ -87,8 +87,9 @@ pub async fn asking_twice_does_not_double_the_calls(world: &'static World) {
         for id in [first, overlapping, wider] {
             ends(world, &id, "done", 60).await;
         }
-        // An overwrite must fetch again what was fetched before it was asked for.
-        let (calls, again) = (served(&source).len(), if rounds == 2 { 55 } else { 0 });
+        // An overwrite must fetch again what was published before it was asked for: 45 slots for the one that
+        // overlaps, and 55 for the wider one.
+        let (calls, again) = (served(&source).len(), if rounds == 2 { 45 + 55 } else { 0 });
         assert!((130 * rounds..=130 * rounds + again).contains(&calls), "{calls} calls");
     }
 }
@@ -219,4 +220,41 @@ pub async fn the_estimate_counts_live_demand_and_the_work_ahead(world: &'static 
     ends(world, &reply["backfill"], "done", 150).await;
     let took = asked.duration_until(world.now()).as_secs();
     assert!((85..=120).contains(&took), "it took {took} s");
+}
+
+pub async fn without_a_scheduler_only_the_published_slots_are_pending(world: &'static World) {
+    add_paced_acme(world, NEVER, "10/s");
+    start(world, Role::Api).await;
+    ask(world, &past(0..300)).await;
+    assert_eq!(gaps(world, &past(0..300)).await, ["250 missing", "50 pending"]);
+}
+
+pub async fn a_range_can_be_asked_for_again_under_another_metric_name(world: &'static World) {
+    add_paced_acme(world, NEVER, "10/s");
+    let old = fleet(world).await;
+    let stale = ask(world, &past(0..300)).await;
+    world.configure("tenants.acme.series.calls.metric_name = 'acme#renamed'");
+    restart(world, &old).await;
+    ends(world, &ask(world, &past(0..300)).await, "done", 90).await;
+    assert_eq!(
+        (stored(world, "acme#renamed").len(), &listed(world, &stale).await["state"]),
+        (300, &json!("cancelled"))
+    );
+}
+
+pub async fn every_backfill_that_has_ended_is_listed_on_some_page(world: &'static World) {
+    add_acme(world, NEVER);
+    start(world, Role::Api).await;
+    for number in 0..1010 {
+        ask(world, &past(number..number + 1)).await;
+        if number % 50 == 9 {
+            steer(world, "cancel").await;
+        }
+    }
+    let first = world.get(&format!("{TENANT}/backfills")).await;
+    let after = first["next"].as_str().unwrap().replace('#', "%23");
+    let second = world.get(&format!("{TENANT}/backfills?after={after}")).await;
+    let both = [&first, &second].into_iter().flat_map(|page| page["backfills"].as_array().unwrap());
+    let ids = Vec::from_iter(both.map(|backfill| backfill["id"].to_string()));
+    assert_eq!((ids.len(), BTreeSet::from_iter(&ids).len(), &second["next"]), (1010, 1010, &json!(null)));
 }

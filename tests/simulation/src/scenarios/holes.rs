@@ -51,7 +51,11 @@ pub async fn downtime_a_purged_queue_and_deleted_items_all_heal_without_refetchi
     // Long enough that the first missed slots are no longer live.
     sleep(Duration::from_secs(17)).await;
 
-    let (scheduler, _worker) = tokio::join!(start(world, Role::Scheduler), start(world, Role::SlotWorker));
+    // A scheduler calls only those slots lost that it knows to have been published, so it loses some of its own.
+    let scheduler = start(world, Role::Scheduler).await;
+    eventually("jobs are queued", async || depth(world, LIVE).await, |depth| depth.ready >= 3).await;
+    world.broker.purge(&LIVE.parse().unwrap()).await.unwrap();
+    start(world, Role::SlotWorker).await;
     whole_since(world, METRIC, since).await;
     assert_eq!(fetched_twice(&source), deleted);
     assert!(scheduler.logged("catching up on").is_some() && scheduler.logged("lost slots").is_some());
@@ -66,10 +70,10 @@ pub async fn a_deep_or_paused_lane_gets_no_more_jobs_and_the_audit_does_not_mult
     tokio::join!(start(world, Role::Scheduler), start(world, Role::Api));
     let depths = async || (depth(world, LIVE).await.ready, depth(world, BACKFILL).await.ready);
     let full = eventually("both queues are full", depths, |depths| matches!(depths, (20.., 20..))).await;
-    // Several ticks and audit rounds go by with no worker. A marker is all that they may add.
+    // Several ticks and audit rounds go by with no worker.
     sleep(Duration::from_secs(6)).await;
     let later = depths().await;
-    assert!(later.0 <= full.0 + 1 && later.1 <= 21, "{full:?} grew to {later:?}");
+    assert!(later.0 <= full.0 + 1 && later.1 <= 20, "{full:?} grew to {later:?}");
 
     start(world, Role::SlotWorker).await;
     whole_since(world, METRIC, since).await;

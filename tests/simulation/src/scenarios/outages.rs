@@ -80,6 +80,8 @@ pub async fn history_that_the_upstream_refuses_does_not_stop_recent_holes_from_f
     let history = json!({"from": "2020-01-01T10:00:00Z", "to": "2020-01-01T10:00:01Z"});
     world.post("/v1/tenants/acme/series/calls/backfill", history).await;
     status_says(world, "in backfill, ").await;
+    let asked = "2020-01-01T10:00:00Z".parse().unwrap().."2020-01-01T10:00:01Z".parse().unwrap();
+    assert_eq!(ranges::gaps(world, &asked).await, ["1 missing: denied"]);
 
     // Long enough that the slots which it passes over are owed as backfill.
     world.post("/v1/tenants/acme/pause", json!({})).await;

@@ -108,7 +108,7 @@ pub async fn long_downtime_abandons_slots_and_raising_catch_up_brings_them_back(
     whole(world, &(downtime.end - Duration::from_secs(60)..downtime.end), 30).await;
     pass(30).await;
     assert_eq!(gaps(world, &downtime).await, ["44 abandoned"]);
-    assert!(has_logged(world, "abandoned: up to 44 slots"));
+    assert!(has_logged(world, "abandoned: 44 slots"));
 
     world.reconfigure("catch_up = '60s'", "catch_up = '1h'");
     restart(world, &old).await;
