@@ -43,6 +43,7 @@ pub async fn backfill(options: BackfillOptions) {
         rig.add_tenant("acme");
         rig.set("tenants.acme.upstreams.ai.rate", options.rate.as_str());
     }
+    rig.setup().await;
     ["broker", "store"].into_iter().for_each(|section| alone.unset(section));
     let mut dev =
         alone.launch(Program::Cli).line(&format!("dev --listen {} --data data", alone.api_port)).spawn();

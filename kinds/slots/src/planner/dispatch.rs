@@ -23,6 +23,8 @@ use crate::{
 
 /// How long a window may show no progress at first, unless one call may take longer.
 const PATIENCE: Duration = Duration::from_secs(15);
+/// How many live jobs, and jobs that have since been done, a job in a worker is taken to have waited behind.
+const OTHERS_IN_HAND: u32 = 4;
 /// The most windows that one round reads, and the most that it publishes.
 const STEPS: usize = 64;
 const READS_AT_ONCE: usize = 8;
@@ -124,8 +126,8 @@ impl Dispatcher {
         {
             self.moving_at = Some(now);
         }
-        // A job that a worker holds may be retrying, and may have to wait for all the others, twice over to be safe.
-        let outstanding = count(lane, plans, |_| true).min(lane.max_depth()) as u32;
+        // A job that a worker holds may be retrying, and may have to wait for all the others, live ones too, twice over.
+        let outstanding = count(lane, plans, |_| true).min(lane.max_depth()) as u32 + OTHERS_IN_HAND;
         let held_for = retry::horizon(lane.upstream.max_attempts, lane.upstream.timeout)
             + survey.backfill.turn * outstanding * 2;
         for (index, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| !plan.windows.is_empty()) {
