@@ -110,10 +110,15 @@ impl Env {
         set.spawn(self.bind(task));
     }
 
+    /// Whether work may leave the runtime's thread, or this process. In the simulation it may not.
+    pub fn has_threads(&self) -> bool {
+        self.0.host.has_threads()
+    }
+
     /// Runs work that would hold up other tasks, on another thread if the host has any.
     #[expect(clippy::disallowed_methods, reason = "the host allows it")]
     pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        if !self.0.host.has_threads() {
+        if !self.has_threads() {
             return work();
         }
         tokio::task::spawn_blocking(work).await.expect("the work panicked")

@@ -117,6 +117,11 @@ impl Reply {
         }
     }
 
+    /// For a reply that is a throttle by some other rule than the built-in ones. Its headers may still name the wait.
+    pub fn as_throttle(&self) -> UpstreamError {
+        UpstreamError::Throttled(Refusal::classify(StatusCode::TOO_MANY_REQUESTS, &self.headers, self.received).wait())
+    }
+
     pub fn throttled_or(&self, error: UpstreamError) -> UpstreamError {
         self.not_throttled().err().unwrap_or(error)
     }
