@@ -4,14 +4,16 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{Faults, MetricApi, Request};
+use super::{Faults, MetricApi, Request, Usage};
 
 pub(super) fn router() -> Router<MetricApi> {
     Router::new()
         .route("/_sim/metrics", get(overview))
         .route("/_sim/metrics/{source}/faults", get(faults).put(set_faults).delete(heal))
+        .route("/_sim/metrics/{source}/usage", get(usage).put(set_usage))
         .route("/_sim/metrics/{source}/requests", get(requests).delete(clear_requests))
 }
 
@@ -29,13 +31,17 @@ async fn faults(State(api): State<MetricApi>, Path(source): Path<String>) -> Jso
 }
 
 /// Reads JSON whatever the content type says, so that a bare `curl -d` works.
+fn parse<T: DeserializeOwned>(body: &str) -> Result<T, (StatusCode, Json<Value>)> {
+    serde_json::from_str(body)
+        .map_err(|error| (StatusCode::BAD_REQUEST, Json(json!({"error": error.to_string()}))))
+}
+
 async fn set_faults(
     State(api): State<MetricApi>,
     Path(source): Path<String>,
     body: String,
 ) -> Result<Json<Faults>, (StatusCode, Json<Value>)> {
-    let faults: Faults = serde_json::from_str(&body)
-        .map_err(|error| (StatusCode::BAD_REQUEST, Json(json!({"error": error.to_string()}))))?;
+    let faults: Faults = parse(&body)?;
     api.source(&source).set_faults(faults.clone());
     Ok(Json(faults))
 }
@@ -43,6 +49,20 @@ async fn set_faults(
 async fn heal(State(api): State<MetricApi>, Path(source): Path<String>) -> StatusCode {
     api.source(&source).heal();
     StatusCode::NO_CONTENT
+}
+
+async fn usage(State(api): State<MetricApi>, Path(source): Path<String>) -> Json<Usage> {
+    Json(api.source(&source).usage())
+}
+
+async fn set_usage(
+    State(api): State<MetricApi>,
+    Path(source): Path<String>,
+    body: String,
+) -> Result<Json<Usage>, (StatusCode, Json<Value>)> {
+    let usage: Usage = parse(&body)?;
+    api.source(&source).set_usage(usage.clone());
+    Ok(Json(usage))
 }
 
 async fn requests(State(api): State<MetricApi>, Path(source): Path<String>) -> Json<Vec<Request>> {

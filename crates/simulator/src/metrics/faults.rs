@@ -26,6 +26,8 @@ pub struct Faults {
 pub enum Auth {
     /// The value of `x-api-key`. Any other gets 403.
     ApiKey(String),
+    /// This bearer token. Any other gets 401.
+    Bearer(String),
     /// A live bearer token from the source's `/oauth/token`. Any other gets 401.
     Oauth { client_id: String, client_secret: String, expires_in: u32 },
 }

@@ -1,4 +1,4 @@
-//! The metric API as its clients see it: `/response_count` and `/oauth/token`, at the root or under a source's name.
+//! The metric API as its clients see it: counts, usage and tokens, at the root or under a source's name.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -13,16 +13,19 @@ use axum::{Json, Router};
 use base64::prelude::*;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::source::Verdict;
+use super::usage_page::UsageQuery;
 use super::{Failure, MetricApi, Reply, Request, Source, Window};
 
 pub(super) fn router() -> Router<MetricApi> {
     Router::new()
         .route("/response_count", get(count).post(count))
         .route("/{source}/response_count", get(count).post(count))
+        .route("/organization/usage/completions", get(usage))
+        .route("/{source}/organization/usage/completions", get(usage))
         .route("/oauth/token", post(token))
         .route("/{source}/oauth/token", post(token))
 }
@@ -45,31 +48,63 @@ async fn count(
         let parameter = |name| query.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str());
         Window::parse(parameter("from"), parameter("to"))
     };
+    let (source, request) = (source(&api, name), log_entry(&parts, &query, body, window.ok()));
+    let answer =
+        |window: Window, at| json!({"from": window.from, "to": window.to, "count": source.count(window, at)});
+    respond(&source, request, window, answer).await
+}
+
+async fn usage(
+    State(api): State<MetricApi>,
+    name: Option<Path<String>>,
+    Query(query): Query<Vec<(String, String)>>,
+    parts: Parts,
+) -> Response {
+    let asked = UsageQuery::parse(&query);
+    let window = asked.as_ref().ok().and_then(UsageQuery::window);
+    let (source, request) = (source(&api, name), log_entry(&parts, &query, String::new(), window));
+    respond(&source, request, asked, |asked: UsageQuery, at| asked.answer(&source.snapshot(at))).await
+}
+
+/// The source fills in the time and the status.
+fn log_entry(parts: &Parts, query: &[(String, String)], body: String, window: Option<Window>) -> Request {
     let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-    let request = Request {
+    Request {
         at: Timestamp::UNIX_EPOCH,
         method: parts.method.to_string(),
         path: parts.uri.path().to_owned(),
         query: query.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("&"),
         body,
         headers: parts.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect(),
-        window: window.ok(),
+        window,
         status: None,
-    };
-
-    let (verdict, latency) = source(&api, name).receive(request, window);
-    if !latency.is_zero() {
-        tokio::time::sleep(latency).await;
     }
-    match verdict {
-        Verdict::Count(Window { from, to }, count, remaining) => {
+}
+
+/// The answer is made before the latency, so that a slow reply holds what was true when the request arrived.
+async fn respond<T, A: Serialize>(
+    source: &Source,
+    request: Request,
+    asked: Result<T, &'static str>,
+    answer: impl FnOnce(T, Timestamp) -> A,
+) -> Response {
+    let (verdict, latency) = source.receive(request, asked);
+    let outcome = match verdict {
+        Verdict::Answer(asked, at, remaining) => {
             let headers = remaining.map(|(calls, seconds)| {
                 [("x-ratelimit-remaining", calls.to_string()), ("x-ratelimit-reset", seconds.to_string())]
             });
-            (headers, Json(json!({"from": from, "to": to, "count": count}))).into_response()
+            Ok((headers, Json(answer(asked, at))).into_response())
         }
-        Verdict::BadRequest(complaint) => error(StatusCode::BAD_REQUEST, complaint),
-        Verdict::Fail(failure) => fail(failure).await,
+        Verdict::BadRequest(complaint) => Ok(error(StatusCode::BAD_REQUEST, complaint)),
+        Verdict::Fail(failure) => Err(failure),
+    };
+    if !latency.is_zero() {
+        tokio::time::sleep(latency).await;
+    }
+    match outcome {
+        Ok(response) => response,
+        Err(failure) => fail(failure).await,
     }
 }
 

@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::faults::{Auth, Failure, Faults, Meter, Quota, Reply};
+use super::usage::{GroupBy, Snapshot, Usage};
 use super::window::{Window, count_at};
 
 /// Older requests leave the log, so that a simulator can run for weeks.
 const LOG_CAPACITY: usize = 50_000;
 
-/// A request for a count, as the source saw it.
+/// A request for a count or for usage, as the source saw it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Request {
     /// When it arrived, before any latency.
@@ -38,6 +39,10 @@ impl Request {
         self.headers.get(name).map(String::as_str)
     }
 
+    fn bearer(&self) -> Option<&str> {
+        self.header("authorization")?.strip_prefix("Bearer ")
+    }
+
     /// The start of the window that it asked for.
     pub fn slot(&self) -> Option<Timestamp> {
         self.window.map(|window| window.from)
@@ -45,9 +50,9 @@ impl Request {
 }
 
 /// What a source has decided to do with a request.
-pub(super) enum Verdict {
-    /// With the requests and seconds that are left of the quota, if it tells of them.
-    Count(Window, u32, Option<(u32, u64)>),
+pub(super) enum Verdict<T> {
+    /// What was asked and when, with the requests and seconds that are left of the quota, if it tells of them.
+    Answer(T, Timestamp, Option<(u32, u64)>),
     BadRequest(&'static str),
     Fail(Failure),
 }
@@ -56,12 +61,14 @@ pub(super) enum Verdict {
 #[derive(Clone)]
 pub struct Source {
     env: Env,
+    name: Arc<str>,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
     faults: Faults,
+    usage: Usage,
     meter: Meter,
     token_expiries: HashMap<String, Timestamp>,
     tokens_issued: u64,
@@ -70,8 +77,42 @@ struct State {
 }
 
 impl Source {
-    pub(super) fn new(env: &Env) -> Self {
-        Self { env: env.clone(), state: Arc::default() }
+    pub(super) fn new(env: &Env, name: &str) -> Self {
+        let state = State { usage: Usage::initial(), ..State::default() };
+        Self { env: env.clone(), name: name.into(), state: Arc::new(Mutex::new(state)) }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.state.lock().usage.clone()
+    }
+
+    /// Replaces the initial behaviour, which is one correction five minutes after a bucket's end.
+    pub fn set_usage(&self, usage: Usage) {
+        self.state.lock().usage = usage;
+    }
+
+    /// What the usage API says of a bucket at `at`: each model's `num_model_requests`. Empty only if it has vanished.
+    pub fn true_usage(&self, start: Timestamp, width: Duration, at: Timestamp) -> BTreeMap<String, u64> {
+        let width = width.as_secs().try_into().unwrap_or(u32::MAX);
+        let groups =
+            self.snapshot(at).bucket(start.as_second(), width, GroupBy { model: true, project: false });
+        groups
+            .iter()
+            .filter_map(|(group, it)| Some((group.model?.to_owned(), it.num_model_requests)))
+            .collect()
+    }
+
+    pub(super) fn snapshot(&self, at: Timestamp) -> Snapshot {
+        let state = self.state.lock();
+        let lag = SignedDuration::from_millis(state.faults.partial_for_ms.unwrap_or(0).into());
+        Snapshot { source: self.name.to_string(), usage: state.usage.clone(), at, lag }
+    }
+
+    pub(super) fn count(&self, window: Window, at: Timestamp) -> u32 {
+        match self.state.lock().faults.partial_for_ms {
+            Some(lag) => window.count_so_far(at - SignedDuration::from_millis(lag.into())),
+            None => count_at(window.to),
+        }
     }
 
     pub fn faults(&self) -> Faults {
@@ -118,7 +159,7 @@ impl Source {
         self.state.lock().tokens_issued
     }
 
-    /// The latest requests for counts, in order of arrival. Token requests are not among them.
+    /// The latest requests for counts and usage, in order of arrival. Token requests are not among them.
     pub fn requests(&self) -> Vec<Request> {
         self.state.lock().log.iter().cloned().collect()
     }
@@ -135,30 +176,26 @@ impl Source {
     }
 
     /// Stamps, judges and logs a request under one lock, so the log's order is the order of judgement.
-    pub(super) fn receive(
+    pub(super) fn receive<T>(
         &self,
         mut request: Request,
-        window: Result<Window, &'static str>,
-    ) -> (Verdict, Duration) {
+        asked: Result<T, &'static str>,
+    ) -> (Verdict<T>, Duration) {
         let mut state = self.state.lock();
         request.at = self.env.uncorrected_now();
-        let verdict = match (state.objection(&request, &self.env), window) {
+        let verdict = match (state.objection(&request, &self.env), asked) {
             (Some(failure), _) => Verdict::Fail(failure),
             (None, Err(complaint)) => Verdict::BadRequest(complaint),
-            (None, Ok(window)) => {
+            (None, Ok(asked)) => {
                 let remaining = |quota| state.meter.remaining(quota, request.at.as_millisecond());
-                Verdict::Count(
-                    window,
-                    state.count(window, request.at),
-                    state.faults.quota.as_ref().and_then(remaining),
-                )
+                Verdict::Answer(asked, request.at, state.faults.quota.as_ref().and_then(remaining))
             }
         };
         request.status = match verdict {
             Verdict::BadRequest(_) => Some(400),
             Verdict::Fail(Failure { reply: Reply::Status(status), .. }) => Some(status),
             Verdict::Fail(Failure { reply: Reply::Hang, .. }) => None,
-            Verdict::Count(..) | Verdict::Fail(_) => Some(200),
+            Verdict::Answer(..) | Verdict::Fail(_) => Some(200),
         };
         if state.log.len() == LOG_CAPACITY {
             state.log.pop_front();
@@ -188,18 +225,12 @@ impl Source {
 }
 
 impl State {
-    fn count(&self, window: Window, now: Timestamp) -> u32 {
-        match self.faults.partial_for_ms {
-            Some(lag) => window.count_so_far(now - SignedDuration::from_millis(lag.into())),
-            None => count_at(window.to),
-        }
-    }
-
     fn objection(&mut self, request: &Request, env: &Env) -> Option<Failure> {
         match &self.faults.auth {
             Some(Auth::ApiKey(key)) if request.header("x-api-key") != Some(key) => {
                 return Some(Failure::status(403));
             }
+            Some(Auth::Bearer(key)) if request.bearer() != Some(key) => return Some(Failure::status(401)),
             Some(Auth::Oauth { .. }) if !self.bears_live_token(request) => return Some(Failure::status(401)),
             _ => {}
         }
@@ -212,7 +243,7 @@ impl State {
     }
 
     fn bears_live_token(&self, request: &Request) -> bool {
-        let token = request.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+        let token = request.bearer();
         token.and_then(|token| self.token_expiries.get(token)).is_some_and(|expiry| *expiry > request.at)
     }
 }

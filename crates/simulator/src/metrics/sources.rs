@@ -24,7 +24,7 @@ impl MetricApi {
 
     /// The source under `/{name}/`. It comes into being, healthy, when it is first named.
     pub fn source(&self, name: &str) -> Source {
-        self.sources.lock().entry(name.to_owned()).or_insert_with(|| Source::new(&self.env)).clone()
+        self.sources.lock().entry(name.to_owned()).or_insert_with(|| Source::new(&self.env, name)).clone()
     }
 
     /// The source at `/response_count`.

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -12,6 +13,7 @@ use super::*;
 use crate::Simulator;
 
 const COUNT: &str = "response_count?from=2025-12-03T10:23:00Z&to=2025-12-03T10:23:05Z";
+const USAGE: &str = "acme/organization/usage/completions?start_time=1764720000&end_time=1764828000";
 
 async fn serve() -> (MetricApi, String, Client) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -94,4 +96,46 @@ async fn hanging_and_endless_replies_never_finish() {
         let body = async { request.send().await?.bytes().await }.await;
         assert!(body.is_err_and(|error| error.is_timeout()));
     }
+}
+
+#[tokio::test]
+async fn usage_comes_in_pages_that_hold_the_true_figures() {
+    let (api, url, http) = serve().await;
+    let hourly = format!("{url}/{USAGE}&bucket_width=1h&group_by=model");
+    let (_, first) = send(http.get(&hourly).bearer_auth("any")).await;
+    let (_, last) = send(http.get(format!("{hourly}&page={}", first["next_page"].as_str().unwrap()))).await;
+    assert_eq!([&first["has_more"], &last["has_more"]], [true, false]);
+    let pages = [&first, &last].map(|page| page["data"].as_array().unwrap());
+    assert_eq!(pages.map(Vec::len), [24, 6]);
+
+    for bucket in pages.into_iter().flatten() {
+        let start = Timestamp::from_second(bucket["start_time"].as_i64().unwrap()).unwrap();
+        let truth = api.source("acme").true_usage(start, Duration::from_hours(1), Timestamp::now());
+        let results = bucket["results"].as_array().unwrap();
+        assert_eq!(results.len(), truth.len());
+        assert!(results.iter().all(|it| it["num_model_requests"] == truth[it["model"].as_str().unwrap()]));
+    }
+    for wrong in ["limit=169", "page=2", "group_by=colour"] {
+        assert_eq!(send(http.get(format!("{hourly}&{wrong}"))).await.0, 400);
+    }
+    api.source("acme").require(Auth::Bearer("key".into()));
+    assert_eq!(send(http.get(&hourly).bearer_auth("any")).await.0, 401);
+    assert_eq!(send(http.get(&hourly).bearer_auth("key")).await.0, 200);
+}
+
+#[tokio::test]
+async fn usage_set_over_http_caps_pages_corrects_and_vanishes() {
+    let (api, url, http) = serve().await;
+    let usage =
+        r#"{"buckets_in_a_page": 2, "corrections_ms": [10000], "vanished": ["2025-12-03T00:00:00Z"]}"#;
+    assert_eq!(send(http.put(format!("{url}/_sim/metrics/acme/usage")).body(usage)).await.0, 200);
+
+    let (_, page) = send(http.get(format!("{url}/{USAGE}&bucket_width=5s"))).await;
+    let results = page["data"].as_array().unwrap().iter().map(|it| it["results"].as_array().unwrap().len());
+    assert_eq!(results.collect::<Vec<_>>(), [0, 1]);
+
+    let (start, width) = ("2025-12-03T00:00:05Z".parse::<Timestamp>().unwrap(), Duration::from_secs(5));
+    let at = |age| api.source("acme").true_usage(start, width, start + width + Duration::from_secs(age));
+    assert_eq!((at(0), at(10)), (at(9), at(3600)));
+    assert!(at(9).iter().all(|(model, before)| at(10)[model] > *before));
 }
