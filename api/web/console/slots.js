@@ -2,6 +2,7 @@
 
 import { route } from "../shared/api.js";
 import { duration, iso } from "./format.js";
+import { gridOf, startOf } from "./grid.js";
 
 /** @typedef {import("../shared/api.js").Api} Api */
 /** @typedef {import("./types.js").Series & {tenant: string}} Target */
@@ -45,8 +46,8 @@ export async function understand(api, target, from, to) {
  * @param {number} now
  * @returns {number}
  */
-export function dueUntil({ slot_seconds, settle_seconds }, now) {
-  return Math.floor((now / 1000 - settle_seconds) / slot_seconds) * slot_seconds * 1000;
+export function dueUntil(target, now) {
+  return startOf(gridOf(target), now - target.settle_seconds * 1000);
 }
 
 /**
@@ -77,7 +78,9 @@ export async function holes(api, target, range) {
   /** @type {(from: number, to: number, state: HoleState) => void} */
   const add = (from, to, state) => {
     if (from >= to) return;
-    const [last, slots] = [all.at(-1), Math.ceil((to - from) / 1000 / target.slot_seconds)];
+    // Local days are an hour longer or shorter when the clock changes.
+    const whole = target.day_zone ? Math.round : Math.ceil;
+    const [last, slots] = [all.at(-1), Math.max(1, whole((to - from) / 1000 / target.slot_seconds))];
     // The end of a page cuts a long hole in two.
     if (last?.to === from && last.state === state) Object.assign(last, { to, slots: last.slots + slots });
     else all.push({ from, to, state, slots });

@@ -1,6 +1,16 @@
 // The API's replies, as far as the console reads them. `/openapi.json` has every field.
 
-/** @typedef {{series: string, lane: string, slot_seconds: number, settle_seconds: number}} Series */
+/**
+ * @typedef {object} Series
+ * @property {string} series
+ * @property {string} lane
+ * @property {number} slot_seconds
+ * @property {number} settle_seconds
+ * @property {boolean} grouped
+ * @property {string | null} total
+ * @property {string[]} no_sum
+ * @property {string | null} day_zone Set if its slots are local days.
+ */
 /** @typedef {{tenant: string, time_zone: string, lanes: string[], series: Series[]}} Tenant */
 /** @typedef {{tenants: Tenant[], role: string}} Catalog */
 
@@ -22,7 +32,8 @@
 /** @typedef {{tenant: string | null, message: string}} Problem */
 /** @typedef {{lanes: Lane[], processes: Process[], problems: Problem[], dead_letters: number, now: string}} Status */
 
-/** @typedef {{slot: string, value: number}} Point */
+/** @typedef {{labels: Record<string, string | null>, values: Record<string, number>}} Row */
+/** @typedef {{slot: string, value: number | null, rows?: Row[], final?: boolean}} Point */
 /** @typedef {{from: string, to: string, slots: number, state: "missing" | "pending" | "dead" | "abandoned"}} Gap */
 
 /**

@@ -1,43 +1,81 @@
-// A line chart that breaks where slots are absent, and can be read with the pointer or the arrow keys.
+// A line chart that breaks where slots are absent, in a frame that can be read with the pointer or the arrow keys.
 
 import { h, svg } from "../../shared/dom.js";
 import { number, stamp } from "../format.js";
+import { offsetAt, startOf } from "../grid.js";
 import { keep, redraw } from "../screen.js";
 
 /** @typedef {import("../slots.js").Range} Range */
-/** @typedef {{time: number, x: number, low: number, high: number, sum: number, slots: number, joins: boolean}} Column */
+/** @typedef {import("../grid.js").Grid} Grid */
+/** @typedef {import("../types.js").Point} Point */
+/** @typedef {import("../../shared/dom.js").Leaf} Leaf */
+/** @typedef {{time: number, x: number, width: number, joins: boolean}} Place `joins` if no column is absent before it. */
+/** @typedef {Place & {low: number, high: number, sum: number, slots: number}} Column */
+/**
+ * What a chart says of the column at an index.
+ * @typedef {object} Reader
+ * @property {(column: number) => string} words For a screen reader.
+ * @property {(column: number) => (Leaf | Leaf[])[]} card
+ * @property {(column: number) => number} [dot] The value to mark.
+ */
 /** @typedef {{columns: Column[], levels: number[], line: string, band: string}} Plot */
 
 /** More slots than this are drawn as their mean, within a band from the least to the greatest. */
 const MOST_COLUMNS = 360;
 const MOST_TICKS = 6;
-const TICK_MINUTES = [1, 3, 5, 10, 15, 30, 60, 120, 240, 360, 720, 1440, 2880, 7200, 21_600];
+const TICK_MINUTES = [1, 3, 5, 10, 15, 30, 60, 120, 240, 360, 720, 1440, 2880, 7200, 10_080, 21_600, 43_200];
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 6 });
 const SCIENTIFIC = new Intl.NumberFormat("en", { notation: "scientific", maximumSignificantDigits: 3 });
 
 /**
- * Does the arithmetic once for each load, rather than for each drawing. Coordinates are percentages.
- * @param {import("../types.js").Point[]} points
+ * Gathers points into the columns of a chart. Coordinates are percentages.
+ * @param {Point[]} points
  * @param {Range} range
- * @param {number} slotMs
- * @returns {Plot}
+ * @param {Grid} grid
+ * @returns {(Place & {points: Point[]})[]}
  */
-export function plot(points, range, slotMs) {
+export function columnsOf(points, range, grid) {
   const span = range.to - range.from;
-  const width = Math.ceil(span / slotMs / MOST_COLUMNS) * slotMs;
-  /** @type {Column[]} */
+  const slots = slotsInAColumn(range, grid);
+  const width = slots * grid.width;
+  /** @type {(Place & {points: Point[]})[]} */
   const columns = [];
-  for (const { slot, value } of points) {
-    const time = Math.floor(Date.parse(slot) / width) * width;
+  for (const point of points) {
+    const time = slots > 1 ? startOf({ ...grid, width }, Date.parse(point.slot)) : Date.parse(point.slot);
     const last = columns.at(-1);
-    if (last?.time === time) {
-      Object.assign(last, { low: Math.min(last.low, value), high: Math.max(last.high, value) });
-      Object.assign(last, { sum: last.sum + value, slots: last.slots + 1 });
-    } else {
+    if (last?.time === time) last.points.push(point);
+    else {
       const x = Math.min(100, Math.max(0, (100 * (time + width / 2 - range.from)) / span));
-      columns.push({ time, x, low: value, high: value, sum: value, slots: 1, joins: last?.time === time - width });
+      const joins = !!last && time - last.time < 1.5 * width;
+      columns.push({ time, x, width: (100 * width) / span, joins, points: [point] });
     }
   }
+  return columns;
+}
+
+/**
+ * @param {Range} range
+ * @param {Grid} grid
+ */
+function slotsInAColumn({ from, to }, { width }) {
+  return Math.max(1, Math.ceil(Math.round((to - from) / width) / MOST_COLUMNS));
+}
+
+/**
+ * Does the arithmetic once for each load, rather than for each drawing.
+ * @param {Point[]} points
+ * @param {Range} range
+ * @param {Grid} grid
+ * @returns {Plot}
+ */
+export function plot(points, range, grid) {
+  const valued = points.filter(({ value }) => value !== null);
+  const columns = columnsOf(valued, range, grid).map(({ points, ...place }) => {
+    const values = points.map(({ value }) => Number(value));
+    const sum = values.reduce((sum, value) => sum + value);
+    return { ...place, low: Math.min(...values), high: Math.max(...values), sum, slots: values.length };
+  });
+  const isBanded = slotsInAColumn(range, grid) > 1;
   const levels = scale(Math.min(0, ...columns.map(({ low }) => low)), Math.max(0, ...columns.map(({ high }) => high)));
   /** @type {(column: Column, value: number) => string} */
   const at = ({ x }, value) => `${x.toFixed(2)} ${height(levels, value).toFixed(2)}`;
@@ -47,7 +85,7 @@ export function plot(points, range, slotMs) {
   // `h0` makes a dot of a slot that stands alone.
   const line = runs.map((run) => `M${run.map((column) => at(column, column.sum / column.slots)).join("L")}h0`);
   const band = runs.map((run) => {
-    const lower = run.map((column) => at(column, width > slotMs ? column.low : 0)).reverse();
+    const lower = run.map((column) => at(column, isBanded ? column.low : 0)).reverse();
     return `M${[...run.map((column) => at(column, column.high)), ...lower].join("L")}z`;
   });
   return { columns, levels, line: line.join(""), band: band.join("") };
@@ -59,7 +97,7 @@ export function plot(points, range, slotMs) {
  * @param {number} high
  * @returns {number[]}
  */
-function scale(low, high) {
+export function scale(low, high) {
   if (low === high) return [0, 1];
   const rough = (high - low) / 4;
   const unit = 10 ** Math.floor(Math.log10(rough));
@@ -73,7 +111,7 @@ function scale(low, high) {
  * @param {number} value
  * @returns {number} From the top.
  */
-function height(levels, value) {
+export function height(levels, value) {
   const top = levels[levels.length - 1];
   return (100 * (top - value)) / (top - levels[0]);
 }
@@ -85,11 +123,32 @@ function height(levels, value) {
  * @returns {HTMLElement}
  */
 export function chart(name, { columns, levels, line, band }, zone) {
+  const shapes = [svg("path", { class: "band", d: band }), svg("path", { class: "line", d: line })];
+  return frame(name, columns, levels, shapes, {
+    words: (column) => describe(columns[column], zone).join(" at "),
+    card(column) {
+      const [value, time] = describe(columns[column], zone);
+      return [h("strong", {}, value), time];
+    },
+    dot: (column) => columns[column].sum / columns[column].slots,
+  });
+}
+
+/**
+ * The levels behind a chart's shapes, and the cursor over them.
+ * @param {string} name
+ * @param {Place[]} columns
+ * @param {number[]} levels
+ * @param {SVGElement[]} shapes
+ * @param {Reader} reader
+ * @returns {HTMLElement}
+ */
+export function frame(name, columns, levels, shapes, reader) {
   // A time, not an index, so that it stays on its slot as the chart moves on.
   const cursor = keep(`cursor ${name}`, () => ({ time: Number.NaN }));
   const index = columns.findIndex((column) => column.time === cursor.time);
   const current = index < 0 ? columns.length - 1 : index;
-  /** @param {Column | undefined} column */
+  /** @param {Place | undefined} column */
   const point = (column) => {
     cursor.time = column?.time ?? Number.NaN;
     redraw();
@@ -113,7 +172,7 @@ export function chart(name, { columns, levels, line, band }, zone) {
     "aria-label": `Values of ${name}`,
     "aria-valuemax": columns.length - 1,
     "aria-valuenow": current,
-    "aria-valuetext": describe(columns[current], zone).join(" at "),
+    "aria-valuetext": reader.words(current),
     onpointermove,
     onkeydown,
     onpointerleave: () => point(undefined),
@@ -126,14 +185,9 @@ export function chart(name, { columns, levels, line, band }, zone) {
       levels.map((level) =>
         h("div", { class: "level", style: { top: `${height(levels, level)}%` } }, h("span", {}, short(level))),
       ),
-    svg(
-      "svg",
-      { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
-      svg("path", { class: "band", d: band }),
-      svg("path", { class: "line", d: line }),
-    ),
-    columns.length === 0 && h("p", { class: "blank" }, "Nothing is stored in this period."),
-    index >= 0 && marker(columns[index], levels, zone),
+    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, shapes),
+    columns.length === 0 && h("p", { class: "blank" }, "No value is stored in this period."),
+    index >= 0 && marker(columns[index].x, index, levels, reader),
   );
 }
 
@@ -157,15 +211,15 @@ function describe({ time, low, high, slots }, zone) {
 }
 
 /**
- * @param {Column} column
+ * @param {number} x
+ * @param {number} column
  * @param {number[]} levels
- * @param {string} zone
+ * @param {Reader} reader
  */
-function marker(column, levels, zone) {
-  const [value, time] = describe(column, zone);
-  const style = { left: `${column.x}%`, "--y": `${height(levels, column.sum / column.slots)}%` };
-  const words = h("div", { class: column.x > 50 ? "card flipped" : "card" }, h("strong", {}, value), time);
-  return h("div", { class: "marker", "data-key": "marker", style }, words);
+function marker(x, column, levels, { card, dot }) {
+  const style = { left: `${x}%`, "--y": `${dot ? height(levels, dot(column)) : 0}%` };
+  const words = h("div", { class: x > 50 ? "card flipped" : "card" }, card(column));
+  return h("div", { class: dot ? "marker dotted" : "marker", "data-key": "marker", style }, words);
 }
 
 /**
@@ -175,11 +229,12 @@ function marker(column, levels, zone) {
  * @returns {HTMLElement}
  */
 export function timeAxis({ from, to }, zone) {
-  const step = 60_000 * (TICK_MINUTES.find((minutes) => (to - from) / minutes <= 60_000 * MOST_TICKS) ?? 43_200);
-  const offset = Date.parse(`${stamp(from, zone).replace(" ", "T")}Z`) - Math.floor(from / 1000) * 1000;
+  const step = 60_000 * (TICK_MINUTES.find((minutes) => (to - from) / minutes <= 60_000 * MOST_TICKS) ?? 86_400);
+  const offset = offsetAt(from, zone);
   const ticks = [];
   for (let time = Math.ceil((from + offset) / step) * step - offset; time <= to; time += step) {
-    const [date, clock] = stamp(time, zone).split(" ");
+    // After a change of the clock, a tick of days may be an hour before its midnight.
+    const [date, clock] = stamp(step >= 86_400_000 ? time + 7_200_000 : time, zone).split(" ");
     const text =
       step >= 86_400_000 || clock === "00:00:00" ? date.slice("2025-".length) : clock.slice(0, -":00".length);
     ticks.push(h("span", { style: { left: `${(100 * (time - from)) / (to - from)}%` } }, text));

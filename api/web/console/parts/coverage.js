@@ -14,7 +14,7 @@ import { badge } from "./widgets.js";
 /** The gravest first. Each has a pattern of its own in the strip. */
 const STATES = /** @type {const} */ ({
   dead: { text: "Dead", meaning: "Its job is among the dead letters" },
-  abandoned: { text: "Abandoned", meaning: "Discarded, or too old to be repaired unasked" },
+  abandoned: { text: "Abandoned", meaning: "Discarded, or too old for unasked repair or for the upstream" },
   missing: { text: "Missing", meaning: "Nothing is known to be fetching it" },
   pending: { text: "Pending", meaning: "It is wanted, and will be fetched" },
   early: { text: "Before the start", meaning: "Collected only on request" },

@@ -1,6 +1,7 @@
 //! Charts, holes and backfill.
 
 use futures::{StreamExt, stream};
+use serde_json::json;
 
 use super::open;
 use crate::harness::*;
@@ -31,7 +32,7 @@ async fn a_hole_is_repaired_with_a_click_and_nothing_else_is_fetched() {
     assert_eq!(rig.source("acme").request_count(), 12);
 
     // The same by keyboard: from the chart to the list of holes, and on to its button.
-    browser.run("document.querySelector('.plot').focus()", serde_json::json!([])).await;
+    browser.run("document.querySelector('.plot').focus()", json!([])).await;
     browser.press(Key::LEFT).await;
     browser.shows(".marker", &format!("{}\n2025-12-03 19:37:50", true_count(slot(178)))).await;
     browser.lacks(".holes", "pending").await;
@@ -83,5 +84,47 @@ async fn a_backfill_says_what_it_will_cost_before_it_queues_and_is_followed_to_i
     browser.click(".runs button", "Stop").await;
     browser.click("dialog button", "Stop").await;
     browser.shows(".runs", "Cancelled").await;
+    browser.assert_no_errors().await;
+}
+
+#[tokio::test]
+async fn rows_are_charted_by_group_and_labels_stay_text() {
+    let rig = Rig::with_tenants(&["acme"]).await;
+    rig.configure(
+        r#"
+        [tenants.acme.series.usage]
+        upstream = "ai"
+        slot = "1h"
+        total = "requests"
+        no_sum = ["latency"]
+        rows = '.groups[] | {from: "2025-12-03T10:00:00Z", labels: {model}, values: {requests, latency}}'
+        "#,
+    );
+    let group = |n: u32| json!({"model": format!("<b>m{n}</b>"), "requests": 100 * n, "latency": n});
+    let reply = json!({"groups": (1..=9).map(group).collect::<Vec<_>>()});
+    rig.source("acme").fail(Failure::reply(Reply::Body(reply.to_string())));
+    let (_api, _worker, browser) =
+        tokio::join!(rig.start(Program::Api), rig.start(Program::SlotWorker), Browser::start(&rig));
+    let hour = "--from 2025-12-03T10:00:00Z --to 2025-12-03T11:00:00Z";
+    rig.cli(&format!("publish slots --tenant acme --series usage {hour}")).await.success();
+
+    // The tenant's other series opens on 15 minutes, which would not hold this slot.
+    open(&rig, &browser, "series?tenant=acme&to=2025-12-03T18:00:00Z").await;
+    assert!(browser.shows(".legend li", "<b>m9</b>").await.ends_with("900"));
+    assert!(browser.shows(".legend li", "other (2)").await.ends_with("300"));
+    assert_eq!(browser.texts(".bars").await.len(), 8);
+    browser.shows(".note", "over 7d").await;
+
+    browser.run("document.querySelector('.plot:has(.bars)').focus()", json!([])).await;
+    browser.press(Key::LEFT).await;
+    browser.shows(".marker", "2025-12-03").await;
+    browser.shows(".plot[aria-valuetext^='<b>m9</b> 900, <b>m8</b> 800']", "").await;
+
+    let choose = "const select = document.querySelector('[name=value]');
+        select.value = 'latency';
+        select.dispatchEvent(new Event('change'))";
+    browser.run(choose, json!([])).await;
+    browser.shows(".legend li", "1 to 2").await;
+    browser.lacks(".bars", "").await;
     browser.assert_no_errors().await;
 }
