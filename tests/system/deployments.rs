@@ -147,7 +147,7 @@ async fn dev_needs_nothing_else_and_keeps_its_data_over_a_restart() {
 async fn dev_with_no_config_collects_its_demo() {
     let rig = Rig::new().await;
     rig.store.kill();
-    let _dev = dev(&rig, None).await;
+    let dev = dev(&rig, None).await;
 
     let export = format!("export --tenant acme --series {SERIES} --from -1m --to now --format csv");
     let (slot, value) = eventually("the demo has a point", async || {
@@ -167,6 +167,15 @@ async fn dev_with_no_config_collects_its_demo() {
         known.count() == 6 && visits["visitors"][0]["name"].is_string()
     })
     .await;
+
+    eventually("the demo has days of usage by model", async || {
+        let path = "/v1/tenants/acme/series/tokens?from=-4d&to=-1d";
+        let reply = rig.api().with_token(&token).get(path).await.expect(200);
+        reply["points"].as_array().unwrap().len() == 72
+            && reply["points"][0]["rows"][0]["labels"]["model"].is_string()
+    })
+    .await;
+    assert!(!dev.log().contains("INFO"), "routine lines scroll the links away:\n{}", dev.log());
 }
 
 #[tokio::test]

@@ -37,9 +37,14 @@ impl Traces {
     ///
     /// Bad settings are logged, and stop nothing: they are often injected into every pod of a cluster.
     pub fn init_with_logs(service: &str, format: LogFormat) -> Self {
+        Self::init_with_logs_at(service, format, "info")
+    }
+
+    /// `level` holds unless `RUST_LOG` is set. Directives for single modules may follow it, after commas.
+    pub fn init_with_logs_at(service: &str, format: LogFormat, level: &str) -> Self {
         let runtime = Arc::default();
         let provider = provider(service, &runtime);
-        logs::install(format, "info", provider.iter().flatten().next().map(|it| it.tracer("paceline")));
+        logs::install(format, level, provider.iter().flatten().next().map(|it| it.tracer("paceline")));
         let provider = provider.inspect_err(|error| tracing::error!("traces are off: {error:#}"));
         Self { provider: provider.ok().flatten(), runtime }
     }

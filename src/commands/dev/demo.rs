@@ -14,6 +14,10 @@ use super::local::{loopback, remembered};
 
 /// A new demo starts with this much history to fetch, so that there is something to look at.
 const HISTORY: Duration = Duration::from_mins(10);
+/// And this much of the hourly usage, which is what its chart opens on.
+const USAGE_HISTORY: Duration = Duration::from_hours(7 * 24 + 2);
+/// Routine lines would scroll the links away. So would the throttles that globex's quota is there to cause.
+pub const LOG_LEVEL: &str = "warn,paceline_workers::pacing=error";
 /// The demo tenant that has rooms.
 const OFFICE: &str = "acme";
 
@@ -36,11 +40,14 @@ impl Demo {
         let office = simulator.graph().seed_office(OFFICE, env.now())?;
         env.spawn(simulator.serve(listener, backends.clone()));
         let start = remembered(data, "demo-start", || format!("{:.0}", env.now() - HISTORY))?;
+        let usage_start =
+            remembered(data, "demo-usage-start", || format!("{:.0}", env.now() - USAGE_HISTORY))?;
         let directory = &office.directory;
         let config = demo::config(
             &[
                 ("simulator", &url),
                 ("start", &start),
+                ("usage_start", &usage_start),
                 ("meeting", &office.daily.0.to_string()),
                 ("directory_id", &directory.id),
                 ("client_id", &directory.client_id),

@@ -49,7 +49,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, kinds: &Kinds) -> anyhow::Result<()> {
-    let traces = Traces::init_with_logs("paceline-dev", args.log_format);
+    let level = if args.config.path.is_none() { demo::LOG_LEVEL } else { "info" };
+    let traces = Traces::init_with_logs_at("paceline-dev", args.log_format, level);
     // The store and the simulator outlive the services, which need them in order to stop cleanly.
     let backends = CancellationToken::new();
     let _stop_backends = backends.clone().drop_guard();
@@ -171,6 +172,9 @@ fn welcome(local: &LocalDev, operator: &Operator, config: &Config, simulator: Op
             "  paceline export --tenant {} --series {} --from -5m --to now",
             series.tenant, series.name
         ));
+    }
+    if simulator.is_some() && std::env::var_os("RUST_LOG").is_none() {
+        say("\nThe demo logs only warnings and errors. RUST_LOG=paceline=info shows the rest.");
     }
     say("");
 }
