@@ -22,7 +22,6 @@ mod isolation;
 mod jq;
 mod live;
 mod monitoring;
-mod newcomer;
 mod once;
 mod openapi;
 mod operating;

@@ -3,4 +3,5 @@
 mod addin;
 mod board;
 mod console;
+mod newcomer;
 mod shared;
