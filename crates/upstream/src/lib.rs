@@ -2,6 +2,8 @@
 //!
 //! This crate is internal. Its API may change in any release.
 
+pub mod aws;
+pub mod google;
 pub mod oauth;
 mod observe;
 mod reply;

@@ -17,7 +17,7 @@ use url::{Url, form_urlencoded};
 use crate::{Redact, Reply, Token, TokenCache, UpstreamError, receive};
 
 /// A job may wait a minute for its permit with the token in hand.
-const RENEW_EARLY: Duration = Duration::from_secs(90);
+pub(crate) const RENEW_EARLY: Duration = Duration::from_secs(90);
 
 /// A token endpoint's answer, which is a grant or a refusal.
 pub struct TokenReply {

@@ -16,6 +16,10 @@ pub struct Upstream {
     pub headers: Vec<(HeaderName, Template)>,
     pub basic: Option<Basic>,
     pub oauth: Option<OAuth>,
+    pub aws: Option<Aws>,
+    pub google: Option<Google>,
+    /// A jq test of `{status, headers, body}`, for throttles that no built-in rule sees.
+    pub throttled: Option<String>,
     /// Certificates that are trusted beside the system's.
     pub ca_file: Option<PathBuf>,
     pub timeout: Duration,
@@ -55,6 +59,49 @@ pub struct Basic {
     pub password: Option<Template>,
 }
 
+/// AWS Signature Version 4, with keys, with a role, or with a role that the keys assume.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aws {
+    pub region: Template,
+    pub service: Template,
+    pub access_key_id: Option<Template>,
+    pub secret_access_key: Option<Template>,
+    pub session_token: Option<Template>,
+    pub role_arn: Option<Template>,
+    pub external_id: Option<Template>,
+}
+
+impl Aws {
+    fn check(&self) -> Result<(), ConfigError> {
+        let has_keys = self.access_key_id.is_some();
+        let mistake = if has_keys != self.secret_access_key.is_some() {
+            "`access_key_id` and `secret_access_key` go together"
+        } else if !has_keys && self.role_arn.is_none() {
+            "give `access_key_id` and `secret_access_key`, or `role_arn`; \
+             the fleet's own credentials never sign a call to an upstream"
+        } else if !has_keys && self.session_token.is_some() {
+            "`session_token` needs `access_key_id` and `secret_access_key`"
+        } else if self.role_arn.is_none() && self.external_id.is_some() {
+            "`external_id` needs `role_arn`"
+        } else {
+            return Ok(());
+        };
+        Err(ConfigError::new(mistake).at("aws"))
+    }
+}
+
+/// A Google service account.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Google {
+    /// The text of its JSON key.
+    pub key: Template,
+    pub scope: Template,
+    /// In place of Google's own endpoint.
+    pub token_url: Option<Template>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct UpstreamSection {
@@ -63,6 +110,9 @@ pub(super) struct UpstreamSection {
     headers: BTreeMap<String, Template>,
     basic: Option<Basic>,
     oauth: Option<OAuth>,
+    aws: Option<Aws>,
+    google: Option<Google>,
+    throttled: Option<String>,
     ca_file: Option<PathBuf>,
     budget: Option<UpstreamName>,
     rate: Option<Rate>,
@@ -79,18 +129,17 @@ fn default_timeout() -> Duration {
 impl UpstreamSection {
     pub fn build(self, tenant: &TenantId, name: &UpstreamName) -> Result<(Upstream, Budget), ConfigError> {
         let token_url = self.oauth.as_ref().map(|oauth| ("oauth.token_url", &oauth.token_url));
-        for (key, url) in token_url.into_iter().chain([("base_url", &self.base_url)]) {
+        let google_url =
+            self.google.as_ref().and_then(|it| Some(("google.token_url", it.token_url.as_ref()?)));
+        for (key, url) in token_url.into_iter().chain(google_url).chain([("base_url", &self.base_url)]) {
             url.as_literal().map(values::http_url).transpose().map_err(|e| ConfigError::new(e).at(key))?;
         }
         if self.timeout > LONGEST_CALL {
             return Err(ConfigError::new("timeout: must be 10m or less"));
         }
-        self.oauth.as_ref().map(OAuth::check).transpose()?;
-        let has_header = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
-        if self.basic.is_some() && (self.oauth.is_some() || has_header) {
-            return Err(ConfigError::new(
-                "basic: it sets the `authorization` header, so it cannot go with `oauth` or with that header",
-            ));
+        self.check_sign_in()?;
+        if let Some(program) = &self.throttled {
+            paceline_jq::check(program).map_err(|why| ConfigError::new(why).at("throttled"))?;
         }
         let header = |(name, value): (String, Template)| match name.parse() {
             Ok(name) => Ok((name, value)),
@@ -103,10 +152,36 @@ impl UpstreamSection {
             headers: self.headers.into_iter().map(header).collect::<Result<_, _>>()?,
             basic: self.basic,
             oauth: self.oauth,
+            aws: self.aws,
+            google: self.google,
+            throttled: self.throttled,
             ca_file: self.ca_file,
             timeout: self.timeout,
             max_attempts: self.max_attempts.map_or(8, NonZeroU32::get),
         };
         Ok((upstream, budget))
+    }
+
+    fn check_sign_in(&self) -> Result<(), ConfigError> {
+        let ways = [
+            ("basic", self.basic.is_some()),
+            ("aws", self.aws.is_some()),
+            ("oauth", self.oauth.is_some()),
+            ("google", self.google.is_some()),
+        ];
+        let ways: Vec<_> = ways.into_iter().filter_map(|(way, is_given)| is_given.then_some(way)).collect();
+        let has_header = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        let clash = |way: &str, other: &str| {
+            ConfigError::new(format!(
+                "{way}: it sets the `authorization` header, so it cannot go with {other}"
+            ))
+        };
+        match ways[..] {
+            [way, other, ..] => return Err(clash(way, &format!("`{other}`"))),
+            [way @ ("basic" | "aws")] if has_header => return Err(clash(way, "that header")),
+            _ => {}
+        }
+        self.oauth.as_ref().map(OAuth::check).transpose()?;
+        self.aws.as_ref().map_or(Ok(()), Aws::check)
     }
 }
