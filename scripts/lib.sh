@@ -25,8 +25,22 @@ need_debian() {
     ((EUID == 0)) || as_root=(sudo)
     say "installing ${missing[*]}"
     "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    # SYSTEMD_OFFLINE keeps a package from starting its service.
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
         apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_unpacked PACKAGE: unpacks a Debian package in .tools/PACKAGE. Its scripts do not run, so it sets up no service.
+need_unpacked() {
+    local folder=$tools/$1 as_root=()
+    [[ -f $folder/.holds ]] && return
+    command -v apt-get >/dev/null || die "please install: $1"
+    ((EUID == 0)) || as_root=(sudo)
+    say "unpacking $1 in $folder"
+    mkdir -p "$folder"
+    "${as_root[@]}" apt-get update -qq >&2
+    (cd "$folder" && apt-get download -qq "$1" >&2 && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+    echo "$1" >"$folder/.holds"
 }
 
 # need_python NAME REQUIREMENT...: makes .tools/NAME a virtual environment that holds the requirements.

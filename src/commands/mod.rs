@@ -5,6 +5,7 @@ mod dead;
 mod dev;
 mod probe;
 mod publish;
+mod schema;
 mod setup;
 mod simulate;
 mod status;
@@ -15,7 +16,7 @@ mod trace;
 
 use std::process::ExitCode;
 
-use paceline_slots::commands::{backfills, export, gaps};
+use paceline_slots::commands::{backfills, export, gaps, init, revisions};
 
 use crate::kinds::Kinds;
 
@@ -27,6 +28,10 @@ pub enum Command {
     Simulate(simulate::Args),
     /// Run the embedded DynamoDB-compatible store alone
     Store(store::Args),
+    /// Print a config to start from, or list the recipes
+    Init(init::Args),
+    /// Print the config's JSON Schema, for editors
+    Schema,
     /// Create the tables and queues that are missing
     Setup(setup::Args),
     /// Validate the config, then try the broker, the store and each upstream
@@ -54,6 +59,8 @@ pub enum Command {
     Trace(trace::Args),
     /// Print a series' values
     Export(export::Args),
+    /// List the changes that were made to stored values
+    Revisions(revisions::Args),
     /// Remove what a tenant has left behind
     #[command(subcommand)]
     Tenant(tenant::Command),
@@ -75,6 +82,8 @@ impl Command {
             Self::Dev(args) => dev::run(args, kinds).await?,
             Self::Simulate(args) => simulate::run(args).await?,
             Self::Store(args) => store::run(args).await?,
+            Self::Init(args) => init::run(args)?,
+            Self::Schema => schema::run(),
             Self::Setup(args) => setup::run(args, kinds).await?,
             Self::Probe(args) => probe::run(args).await?,
             Self::Backfills(args) => backfills::run(args).await?,
@@ -82,6 +91,7 @@ impl Command {
             Self::Pause(args) => steer::pause(args).await?,
             Self::Resume(args) => steer::resume(args).await?,
             Self::Export(args) => export::run(args).await?,
+            Self::Revisions(args) => revisions::run(args).await?,
             Self::Tenant(command) => tenant::run(command).await?,
             Self::Completions { shell } => {
                 // The generator panics if it cannot write.

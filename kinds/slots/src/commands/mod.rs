@@ -4,5 +4,8 @@ pub mod backfills;
 pub(crate) mod check;
 pub mod export;
 pub mod gaps;
+pub mod init;
 pub mod publish;
+pub mod revisions;
+mod sample;
 mod targets;
