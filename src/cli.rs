@@ -24,6 +24,7 @@ struct Cli {
 }
 
 pub fn main(kinds: Kinds) -> ExitCode {
+    paceline_jq::serve_if_child();
     // Parsed as `dev`, so that its environment variables apply.
     let command = Cli::parse().command.or_else(|| Cli::parse_from(["paceline", "dev"]).command);
     let Some(command) = command else { return ExitCode::from(2) };

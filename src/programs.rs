@@ -44,7 +44,11 @@ impl Program {
 
     /// Runs a command line, whose first word is the program's name, to its end. It starts a tokio runtime and sets
     /// up logging, so call it from a `main` that has done neither.
+    ///
+    /// jq runs in children of the same executable, which have an empty environment. Their `main` must get here too,
+    /// without printing or reading anything.
     pub fn run(self, arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+        paceline_jq::serve_if_child();
         let kinds = Kinds::with(self.0.clone());
         match Role::try_parse_from(arguments) {
             Ok(Role::Worker(args)) => run_worker("paceline-worker", args, &kinds, &self.0),
@@ -102,6 +106,7 @@ pub fn api() -> ExitCode {
 }
 
 pub fn slot_worker() -> ExitCode {
+    paceline_jq::serve_if_child();
     let about = "Fetches metric slots from their APIs and stores each once. Run as many as you like";
     let name = paceline_slots::SERVICE;
     run_worker(name, parse(name, about), &Kinds::built_in(), &paceline_slots::Slots)
