@@ -7,6 +7,7 @@
 #![expect(clippy::disallowed_methods, reason = "they watch real processes from outside, on the real clock")]
 
 mod api;
+mod calls;
 mod costs;
 #[path = "../tests/system/harness/mod.rs"]
 pub mod harness;
@@ -44,6 +45,8 @@ enum Benchmark {
     Tenants(speed::live::TenantsOptions),
     /// The store requests that a routine slot takes
     Requests(speed::live::RequestsOptions),
+    /// The calls that backfills, repair and revisions take, beside the fewest that would do
+    Calls,
     /// What series and rooms cost in DynamoDB units
     Costs(costs::Options),
     /// How closely a backlog follows a configured rate
@@ -75,6 +78,7 @@ async fn main() {
         Benchmark::Memory(options) => speed::summarise(speed::memory::run(options).await),
         Benchmark::Tenants(options) => speed::summarise(speed::live::tenants(options).await),
         Benchmark::Requests(options) => speed::summarise(speed::live::requests(options).await),
+        Benchmark::Calls => calls::run().await,
         Benchmark::Costs(options) => costs::run(options).await,
         Benchmark::Rate(options) => rate::run(options).await,
         Benchmark::Pause(options) => throttle::pause(options).await,

@@ -24,6 +24,8 @@ pub enum Contender {
     Paceline,
     /// The same, writing to the embedded store instead of the stub
     PacelineEmbedded,
+    /// The same with the stub, where a job is a range of 168 slots that is read by `rows`. It is counted in slots
+    PacelineRanges,
     /// lapin, reqwest and the AWS client in a loop, on one thread
     Bare,
     /// The same, on a thread for each core
@@ -57,16 +59,32 @@ impl Contender {
         match self {
             Self::CelerySolo | Self::CeleryPrefork | Self::CeleryGevent => jobs / 6,
             Self::PacelineEmbedded => jobs / 3,
+            Self::PacelineRanges => (jobs * 3).next_multiple_of(self.batch()),
             _ => jobs,
         }
+    }
+
+    /// The slots in one message, and in one call.
+    pub fn batch(self) -> usize {
+        if self == Self::PacelineRanges { 168 } else { 1 }
     }
 
     /// A persistent message, as the contender's own publisher would write it.
     fn message(self, slot: Timestamp) -> (Vec<u8>, BasicProperties) {
         let json = "application/json".into();
-        let (job, properties) = (slot_job(TENANT, slot), BasicProperties::default().with_delivery_mode(2));
+        let (mut job, properties) =
+            (slot_job(TENANT, slot), BasicProperties::default().with_delivery_mode(2));
+        if self == Self::PacelineRanges {
+            let to = slot + SLOT_WIDTH * self.batch() as i32;
+            job =
+                json!({"type": "collect_range", "tenant": TENANT, "series": SERIES, "from": slot, "to": to});
+        }
         match self {
-            Self::Paceline | Self::PacelineEmbedded | Self::Bare | Self::BareThreads => {
+            Self::Paceline
+            | Self::PacelineEmbedded
+            | Self::PacelineRanges
+            | Self::Bare
+            | Self::BareThreads => {
                 let headers = table([
                     ("x-correlation-id", CORRELATION_ID.into()),
                     ("traceparent", Traceparent::random().to_string()),
@@ -99,7 +117,16 @@ impl Course {
         if contender != Contender::PacelineEmbedded {
             rig.set("store.endpoint", stubs.store_url());
         }
-        let messages = (-(jobs as i32)..0).map(|n| contender.message(slot(n)));
+        if contender == Contender::PacelineRanges {
+            rig.configure(&format!(
+                "[tenants.{TENANT}.series.{SERIES}]
+                 path = '/counts?from={{from}}&to={{to}}'
+                 batch = {}
+                 rows = '.[] | {{to: .end, value: .count}}'",
+                contender.batch()
+            ));
+        }
+        let messages = (-(jobs as i32)..0).step_by(contender.batch()).map(|n| contender.message(slot(n)));
         rig.amqp().await.publish_all(&slot_queue(TENANT), messages).await;
         Self { stubs, rig, contender }
     }
@@ -131,7 +158,7 @@ impl Course {
             (0..workers).map(|_| launch().env("PYTHONDONTWRITEBYTECODE", "1").line(&line).spawn()).collect()
         };
         match self.contender {
-            Contender::Paceline | Contender::PacelineEmbedded => {
+            Contender::Paceline | Contender::PacelineEmbedded | Contender::PacelineRanges => {
                 vec![self.rig.launch(Program::SlotWorker).spawn()]
             }
             Contender::Bare => vec![rust("peer-bare").env("THREADS", "1").spawn()],

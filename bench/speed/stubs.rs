@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::harness::{METRICS_TABLE, Point, Port, Rig};
+use crate::harness::{METRICS_TABLE, Point, Port, Rig, SLOT_WIDTH};
 
 pub struct Stubs {
     shared: Arc<Shared>,
@@ -54,7 +54,10 @@ impl Stubs {
         let shared =
             Arc::new(Shared { latency, embedded: rig.store.url.clone(), client, seen: Mutex::default() });
         let ports = [Port::reserve(), Port::reserve()];
-        let upstream = Router::new().route("/response_count", get(count)).with_state(shared.clone());
+        let upstream = Router::new()
+            .route("/response_count", get(count))
+            .route("/counts", get(counts))
+            .with_state(shared.clone());
         let store = Router::new().route("/", post(store)).with_state(shared.clone());
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -93,6 +96,7 @@ impl Stubs {
 
 #[derive(Deserialize)]
 struct Window {
+    from: Timestamp,
     to: Timestamp,
 }
 
@@ -102,6 +106,13 @@ async fn count(State(shared): State<Arc<Shared>>, Query(window): Query<Window>) 
     }
     shared.seen.lock().unwrap().calls += 1;
     ([(header::CONTENT_TYPE, "application/json")], format!(r#"{{"count":{}}}"#, count_at(window.to)))
+}
+
+/// The count of each slot of a range.
+async fn counts(State(shared): State<Arc<Shared>>, Query(window): Query<Window>) -> impl IntoResponse {
+    shared.seen.lock().unwrap().calls += 1;
+    let ends = (1..).map(|number| window.from + SLOT_WIDTH * number).take_while(|end| *end <= window.to);
+    axum::Json(Value::from_iter(ends.map(|end| json!({"end": end.as_second(), "count": count_at(end)}))))
 }
 
 async fn store(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Response {

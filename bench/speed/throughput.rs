@@ -17,7 +17,7 @@ pub struct Options {
         long,
         value_enum,
         value_delimiter = ',',
-        default_value = "paceline,bare,apalis,celery-solo,celery-gevent,paceline-embedded"
+        default_value = "paceline,paceline-ranges,bare,apalis,celery-solo,celery-gevent,paceline-embedded"
     )]
     contenders: Vec<Contender>,
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
@@ -71,6 +71,11 @@ pub async fn run(options: Options) -> Vec<Figure> {
             runs.against(&[Contender::Bare, Contender::BareThreads], speed),
         ),
         ("Jobs/s, against apalis", "over 1", runs.against(&[Contender::Apalis], speed)),
+        (
+            "Slots/s by ranges, against single jobs",
+            "2 times or more",
+            runs.ratio(Contender::PacelineRanges, Contender::Paceline, speed),
+        ),
     ];
     let figure = |(measure, target, ratios): (_, _, Option<Readings>)| {
         Some(Figure::new(measure, target, format!("{:.2}", ratios?)))
@@ -138,7 +143,7 @@ async fn drain(contender: Contender, options: &Options) -> Run {
     course.reach(jobs).await;
     let memory = usage.peak_memory();
     course.verify(jobs).await;
-    assert_eq!(course.stubs.seen().calls, jobs, "calls to the upstream");
+    assert_eq!(course.stubs.seen().calls, jobs / contender.batch(), "calls to the upstream");
     // A job that was never acknowledged is back in the queue once its worker has gone.
     tokio::time::sleep(Duration::from_millis(300)).await;
     for worker in &mut workers {
@@ -161,14 +166,18 @@ impl Runs {
         self.0.iter().filter(move |run| run.contender == contender).map(value)
     }
 
+    /// `None` unless both have run.
+    fn ratio(&self, ours: Contender, theirs: Contender, score: fn(&Run) -> f64) -> Option<Readings> {
+        let pairs = self.of(ours, score).zip(self.of(theirs, score));
+        Some(Readings::from_iter(pairs.map(|(ours, theirs)| ours / theirs)))
+            .filter(|ratios| !ratios.0.is_empty())
+    }
+
     /// Paceline's score over that of the peer's best set-up. It is taken round by round, which cancels much of a machine's drift.
     fn against(&self, set_ups: &[Contender], score: fn(&Run) -> f64) -> Option<Readings> {
-        let ratios = set_ups.iter().map(|&set_up| {
-            let pairs = self.of(Contender::Paceline, score).zip(self.of(set_up, score));
-            Readings::from_iter(pairs.map(|(ours, theirs)| ours / theirs))
-        });
-        ratios
-            .filter(|ratios| !ratios.0.is_empty())
+        set_ups
+            .iter()
+            .filter_map(|&set_up| self.ratio(Contender::Paceline, set_up, score))
             .min_by(|a, b| a.percentile(50).total_cmp(&b.percentile(50)))
     }
 }

@@ -63,6 +63,7 @@ pub struct Headers {
     /// If the body was too large to keep whole, its length before it was cut short.
     pub body_size: Option<u64>,
     /// The ID of the backfill that the job is part of. The job is dropped if that has been cancelled.
+    /// A repair that goes by a live queue has `repair`.
     pub backfill: Option<String>,
 }
 

@@ -15,6 +15,8 @@ use crate::{RoomAddress, SeriesName, Slot, SlotWidth, TenantId};
 pub enum Job {
     /// `collect_slot`
     CollectSlot(CollectSlot),
+    /// `collect_range`
+    CollectRange(CollectRange),
     /// `audit_marker`
     #[doc(hidden)]
     AuditMarker(AuditMarker),
@@ -36,6 +38,7 @@ impl Job {
     #[doc(hidden)]
     pub const TYPES: &[&str] = &[
         "collect_slot",
+        "collect_range",
         "audit_marker",
         "sync_room",
         "discover_rooms",
@@ -47,6 +50,7 @@ impl Job {
     pub fn tenant(&self) -> &TenantId {
         match self {
             Self::CollectSlot(job) => &job.tenant,
+            Self::CollectRange(job) => &job.tenant,
             Self::AuditMarker(job) => &job.tenant,
             Self::SyncRoom(job) => &job.tenant,
             Self::DiscoverRooms(job) => &job.tenant,
@@ -61,6 +65,7 @@ impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CollectSlot(job) => write!(f, "{}@{}", job.series, job.slot),
+            Self::CollectRange(job) => write!(f, "{}@{}..{}", job.series, job.from, job.to),
             Self::AuditMarker(_) => f.write_str("audit marker"),
             Self::SyncRoom(job) => job.room.fmt(f),
             Self::DiscoverRooms(_) => f.write_str("room discovery"),
@@ -93,6 +98,41 @@ impl CollectSlot {
     /// A job that stores `slot` unless it is stored already.
     pub fn new(tenant: TenantId, series: SeriesName, slot: Slot) -> Self {
         Self { tenant, series, slot: slot.start(), width: Some(slot.width()), overwrite: false }
+    }
+}
+
+/// Fetch the slots of a series that start in `[from, to)`, in as few calls as its `batch` allows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CollectRange {
+    /// Whose series it is.
+    pub tenant: TenantId,
+    /// Which series.
+    pub series: SeriesName,
+    /// The start of the range.
+    #[serde(deserialize_with = "lenient_time")]
+    pub from: Timestamp,
+    /// The end of the range.
+    #[serde(deserialize_with = "lenient_time")]
+    pub to: Timestamp,
+    /// The slot width that the publisher assumed. A worker that has another does not guess.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub width: Option<SlotWidth>,
+    /// With `width`, the time zone in which the publisher assumed whole days to begin, unless that is UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// Replace the values that are already stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overwrite: bool,
+    /// Makes it a revision: it stores no new slot, and reads again those whose `revise` had fallen due at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revise_at: Option<Timestamp>,
+}
+
+impl CollectRange {
+    /// A job that stores those slots of the range that are not stored already.
+    pub fn new(tenant: TenantId, series: SeriesName, from: Timestamp, to: Timestamp) -> Self {
+        Self { tenant, series, from, to, width: None, zone: None, overwrite: false, revise_at: None }
     }
 }
 

@@ -29,7 +29,7 @@ pub use correlation::CorrelationId;
 pub use headers::Headers;
 #[doc(hidden)]
 pub use job::{AuditMarker, DiscoverRooms, RenewSubscription, ResolveLink};
-pub use job::{CollectSlot, Job, SyncRoom};
+pub use job::{CollectRange, CollectSlot, Job, SyncRoom};
 pub use names::{InvalidName, KindName, RoomAddress, SeriesName, TenantId, UpstreamName};
 pub use queue::{Lane, Priority, Queue};
 pub use reason::Reason;

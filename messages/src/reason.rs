@@ -59,7 +59,7 @@ reasons! {
     Rejected = "rejected",
     /// The body is not a job.
     Undecodable = "undecodable",
-    /// The body is over 64 KiB.
+    /// The body is over 64 KiB, or what the upstream has for one slot passes a limit.
     TooLarge = "too_large",
     /// The job's type is not one that the queue's workers know.
     UnknownType = "unknown_type",
@@ -75,6 +75,10 @@ reasons! {
     TenantMismatch = "tenant_mismatch",
     /// The slot is more than a day away.
     FarFuture = "far_future",
+    /// The slot is older than the series' `history`.
+    TooOld = "too_old",
+    /// A revision found nothing where the stored slot has values.
+    Vanished = "vanished",
     /// The handler panicked.
     Panic = "panic",
     /// Too many consumers went down holding the job.

@@ -161,4 +161,15 @@ pub struct SeriesInfo {
     pub lane: Lane,
     pub slot_seconds: u32,
     pub settle_seconds: f64,
+    /// The time zone in which its slots begin, if they are local days. Those can have 23 or 25 hours.
+    #[serde(default)]
+    pub day_zone: Option<String>,
+    /// Whether its points have rows.
+    #[serde(default)]
+    pub grouped: bool,
+    /// The value of those rows whose sum is a point's `value`, and the ones that cannot be added up.
+    #[serde(default)]
+    pub total: Option<String>,
+    #[serde(default)]
+    pub no_sum: Vec<String>,
 }

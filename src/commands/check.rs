@@ -1,17 +1,27 @@
 //! `paceline check`
 
+use std::path::PathBuf;
+
+use futures::{StreamExt, stream};
 use paceline_cli::{
-    ConfigFlag,
-    check::Report,
-    output::{count, say},
+    ConfigFlag, Usage,
+    check::{Kind, Report, Scope},
+    output::count,
 };
-use paceline_config::Config;
+use paceline_config::{Config, Tenant};
 use paceline_env::Env;
 use paceline_http::Certificates;
-use paceline_messages::Queue;
+use paceline_messages::{Queue, SeriesName, TenantId};
+use paceline_producer::catalog;
+use paceline_slots::{
+    Slots,
+    config::{TenantSlots, find_series},
+};
 use paceline_store::{Store, StoreError};
 
 use crate::kinds::Kinds;
+
+const TENANTS_AT_ONCE: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,43 +30,101 @@ pub struct Args {
     /// Only validate the config, and call nothing
     #[arg(long)]
     offline: bool,
+    /// Only this tenant's upstreams [default: all]
+    #[arg(long)]
+    tenant: Option<TenantId>,
+    /// Only the series of this name [default: all]
+    #[arg(long)]
+    series: Option<SeriesName>,
+    /// Show what a series makes of the reply that is saved in this file, and call nothing
+    #[arg(long, value_name = "FILE")]
+    reply: Option<PathBuf>,
 }
 
 /// Returns whether everything passed.
 pub async fn run(args: Args, kinds: &Kinds) -> anyhow::Result<bool> {
     let config = args.config.load(&kinds.for_config())?;
-    let env = Env::real();
-    let mut report =
-        Report { http: env.http(&Certificates::default())?, env, offline: args.offline, failures: 0 };
+    let read = |path: &PathBuf| {
+        std::fs::read_to_string(path)
+            .map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
+    };
+    let reply = args.reply.as_ref().map(read).transpose()?;
+    let (offline, only_slots) = (args.offline || reply.is_some(), args.series.is_some() || reply.is_some());
+    let scope = Scope { tenant: args.tenant, series: args.series, reply };
+    let tenants = choose(&config, &scope)?;
+    let mut report = Report::new(Env::real().http(&Certificates::default())?, offline, scope);
+
     let series: usize = config.tenants.values().map(|tenant| tenant.metric_names.len()).sum();
     report.pass("config", format_args!("{}, {series} series", count(config.tenants.len() as u64, "tenant")));
     for problem in kinds.0.iter().flat_map(|kind| kind.config_problems(&config)) {
-        report.fail(problem.tenant.as_ref().map_or("config", |tenant| tenant.as_str()), problem.message, "");
-    }
-    config
-        .api
-        .resolve_tokens()
-        .iter()
-        .filter_map(|(_, secret)| secret.as_ref().err())
-        .for_each(|error| report.unresolved(error));
-    if !args.offline {
-        check_backends(&config, kinds, &mut report).await;
-    }
-    for tenant in config.tenants.values() {
-        for kind in &kinds.0 {
-            kind.check_tenant(tenant, &mut report).await;
+        if problem.tenant.as_ref().is_none_or(|id| tenants.iter().any(|tenant| tenant.id == *id)) {
+            report.fail(
+                problem.tenant.as_ref().map_or("config", |tenant| tenant.as_str()),
+                problem.message,
+                "",
+            );
         }
     }
-    if report.failures > 0 {
-        paceline_cli::output::remark(format_args!("{} failed.", count(report.failures, "check")));
+    let tokens = config.api.resolve_tokens();
+    let unresolved = tokens.iter().filter_map(|(_, secret)| secret.as_ref().err());
+    unresolved.filter(|_| !only_slots).for_each(|error| report.unresolved(error));
+    report.print();
+    if !offline {
+        check_backends(&config, kinds, &mut report).await;
+        report.print();
     }
-    Ok(report.failures == 0)
+
+    let parts = tenants.into_iter().map(async |tenant| {
+        let mut part = report.part();
+        if only_slots {
+            Slots.check_tenant(tenant, &mut part).await;
+        }
+        for kind in kinds.0.iter().filter(|_| !only_slots) {
+            kind.check_tenant(tenant, &mut part).await;
+        }
+        part
+    });
+    let failures =
+        stream::iter(parts).buffered(TENANTS_AT_ONCE).fold(report.failures, async |failures, part| {
+            part.print();
+            failures + part.failures
+        });
+    let failures = failures.await;
+    if failures > 0 {
+        paceline_cli::output::remark(format_args!("{} failed.", count(failures, "check")));
+    }
+    Ok(failures == 0)
+}
+
+fn choose<'a>(config: &'a Config, scope: &Scope) -> anyhow::Result<Vec<&'a Tenant>> {
+    if let Some(id) = &scope.tenant {
+        let tenant = catalog::tenant(config, id).map_err(Usage::or_failure)?;
+        scope
+            .series
+            .as_ref()
+            .map(|name| find_series(&tenant, name))
+            .transpose()
+            .map_err(Usage::or_failure)?;
+    }
+    let count = |tenant: &Tenant| {
+        tenant.series().keys().filter(|it| scope.series.as_ref().is_none_or(|only| only == *it)).count()
+    };
+    let mut tenants: Vec<&Tenant> = config.tenants.values().map(AsRef::as_ref).collect();
+    tenants.retain(|tenant| scope.tenant.as_ref().is_none_or(|only| *only == tenant.id));
+    tenants.retain(|tenant| scope.series.is_none() || count(tenant) > 0);
+    match (&scope.series, tenants.iter().map(|tenant| count(tenant)).sum::<usize>()) {
+        (Some(name), 0) => Err(Usage(format!("no tenant has a series {name}")).into()),
+        (_, 0 | 2..) if scope.reply.is_some() => {
+            Err(Usage("--reply is for one series; choose it with --tenant and --series".into()).into())
+        }
+        _ => Ok(tenants),
+    }
 }
 
 async fn check_backends(config: &Config, kinds: &Kinds, report: &mut Report) {
     // With neither section, the file can only be meant for `dev`, which embeds both.
     if config.broker.url.is_empty() && config.store.is_none() {
-        return say("note  there is no [broker] or [store], so this config is for `paceline dev` alone");
+        return report.note("there is no [broker] or [store], so this config is for `paceline dev` alone");
     }
     match report.env.broker(&config.broker, "paceline check") {
         Err(error) => report.unresolved(&error),

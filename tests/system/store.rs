@@ -6,11 +6,16 @@ use axum::{Json, Router, http::HeaderMap, routing::post};
 use futures::{TryStreamExt, future::join_all};
 use jiff::{SignedDuration, Timestamp};
 use paceline_config as config;
-use paceline_messages::{CorrelationId, Lane, Priority, Slot, SlotRange, SlotWidth, TenantId, correlation};
+use paceline_messages::{CorrelationId, Lane, Priority, TenantId, correlation};
 use paceline_slots::{
     config::{Series, TenantSlots},
+    grid::{Grid, Slot, SlotRange},
     intervals::Intervals,
-    records::{Decimal, StoreRecords, ledgers::Ledger, points::Order},
+    records::{
+        Decimal, Row, StoreRecords,
+        ledgers::Ledger,
+        points::{Order, Point},
+    },
 };
 use paceline_store::{
     Insertion, Store, StoreError,
@@ -26,7 +31,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Rig, http, required_env, slot};
 
-const WIDTH: SlotWidth = SlotWidth::from_secs(5).unwrap();
+const WIDTH: Grid = Grid::of_seconds(5);
 
 #[tokio::test]
 async fn the_embedded_store_keeps_the_contract() {
@@ -58,6 +63,7 @@ async fn contract(url: &str) {
     assert_eq!(store.check_tables().await, Err(StoreError::MissingTable));
     assert_eq!(store.create_tables().await.unwrap().len(), 2);
     the_first_write_of_a_point_wins(&store).await;
+    a_point_is_replaced_only_as_it_was_read_and_with_a_record_of_the_change(&store).await;
     assert!(store.create_tables().await.unwrap().is_empty());
     points_are_found_by_range_and_deleted_by_metric(&store).await;
     a_lease_has_one_holder_and_its_token_fences_the_last(&store).await;
@@ -81,26 +87,47 @@ fn tenant(name: &str) -> TenantId {
     name.parse().unwrap()
 }
 
+pub fn point(slot: Timestamp, value: &str) -> Point {
+    Point {
+        slot,
+        content: number(value).into(),
+        age: None,
+        correlation_id: Some(CorrelationId::random().to_string()),
+    }
+}
+
 async fn the_first_write_of_a_point_wins(store: &Store) {
-    let (at, id, long) =
-        (WIDTH.slot_at(slot(0)), CorrelationId::random(), number("12345678901234567890.125"));
-    assert_eq!(store.records().insert_point("m", at, &long, &id).await, Ok(Insertion::Stored));
+    let (records, long) = (store.records(), point(slot(0), "12345678901234567890.125"));
+    assert_eq!(records.insert_point("m", &long).await, Ok(Insertion::Stored));
     assert_eq!(
-        store.records().insert_point("m", at, &number("2"), &id).await,
-        Ok(Insertion::Present(Some(long.clone())))
+        records.insert_point("m", &point(slot(0), "2")).await,
+        Ok(Insertion::Present(long.content.clone()))
     );
-    assert_eq!(store.records().points("m", range(0, 1), 9).await.unwrap()[0].value, long);
-    store.records().overwrite_point("m", at, &number("3"), &id).await.unwrap();
-    assert_eq!(store.records().points("m", range(0, 1), 9).await.unwrap()[0].value, number("3"));
+    assert_eq!(records.points("m", range(0, 1), 9, 9).await.unwrap(), [long]);
+}
+
+async fn a_point_is_replaced_only_as_it_was_read_and_with_a_record_of_the_change(store: &Store) {
+    let records = store.records();
+    let read =
+        async || records.stored(&series(), range(0, 1)).try_collect::<Vec<_>>().await.unwrap().remove(0);
+    let changes = async || records.changes("m", range(0, 1)).try_collect::<Vec<_>>().await.unwrap().len();
+    let ((item, old), mut new) = (read().await, point(slot(0), "3"));
+    let labels = [("model".into(), Some(String::new())), ("project".into(), None)].into();
+    new.content.rows = Some(vec![Row { labels, values: [("n".into(), number(&"7".repeat(38)))].into() }]);
+    assert_eq!(records.replace_point("m", &item, &old, &new).await, Ok(true));
+    for late in [point(slot(0), "4"), old.clone()] {
+        assert_eq!(records.replace_point("m", &item, &old, &late).await, Ok(false));
+    }
+    assert_eq!((&read().await.1, changes().await), (&new, 1));
+
+    let older = Point { age: Some(Duration::from_hours(1)), ..new.clone() };
+    assert_eq!(records.replace_point("m", &read().await.0, &new, &older).await, Ok(true));
+    assert_eq!((read().await.1, changes().await), (older, 1));
 }
 
 async fn points_are_found_by_range_and_deleted_by_metric(store: &Store) {
     for (metric, n) in [("m", 2), ("m", 4), ("m2", 1)] {
-        store
-            .records()
-            .insert_point(metric, WIDTH.slot_at(slot(n)), &number("1"), &CorrelationId::random())
-            .await
-            .unwrap();
+        store.records().insert_point(metric, &point(slot(n), "1")).await.unwrap();
     }
     let starts = |holes: Intervals| Vec::from_iter(holes.slots(WIDTH).map(Slot::start));
     assert_eq!(store.records().holes(&series(), range(0, 4)).await.map(starts), Ok(vec![slot(1), slot(3)]));
@@ -111,7 +138,7 @@ async fn points_are_found_by_range_and_deleted_by_metric(store: &Store) {
         let scan = store.records().scan(&series(), range(0, 6), order, 2).await.unwrap();
         assert_eq!((scan.read, starts(scan.holes)), (read, holes));
     }
-    assert_eq!(store.records().points("m", range(0, 9), 2).await.unwrap().len(), 2);
+    assert_eq!(store.records().points("m", range(0, 9), 2, 9).await.unwrap().len(), 2);
     assert_eq!(store.records().newest_slot("m").await, Ok(Some(slot(4))));
     let candidates = ["m", "m2", "m3"].map(|metric| range(0, 60).iter().map(move |slot| (metric, slot)));
     let newest = store.records().newest_among(&Vec::from_iter(candidates.into_iter().flatten())).await;
@@ -316,10 +343,11 @@ async fn what_a_batch_write_left_unprocessed_is_sent_again() {
     tokio::spawn(axum::serve(listener, Router::new().route("/", post(throttle))).into_future());
 
     store.create_tables().await.unwrap();
-    let (one, id) = (number("1"), CorrelationId::random());
     for some in range(0, 30).iter().collect::<Vec<_>>().chunks(5) {
         join_all(
-            some.iter().map(async |slot| store.records().insert_point("m", *slot, &one, &id).await.unwrap()),
+            some.iter().map(async |slot| {
+                store.records().insert_point("m", &point(slot.start(), "1")).await.unwrap()
+            }),
         )
         .await;
     }

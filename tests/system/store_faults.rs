@@ -10,7 +10,6 @@ use axum::{
     body::Bytes,
     http::{HeaderMap, StatusCode},
 };
-use paceline_messages::{CorrelationId, SlotWidth};
 use paceline_slots::records::StoreRecords;
 use paceline_store::{StoreError, leases};
 use serde_json::{Value, json};
@@ -118,13 +117,8 @@ async fn a_write_gives_up_in_the_end_and_a_lease_does_not_wait_with_it() {
         },
     )
     .await;
-    let (value, id) = ("1".parse().unwrap(), CorrelationId::random());
-    let mut write = std::pin::pin!(store.records().insert_point(
-        "m",
-        SlotWidth::from_secs(5).unwrap().slot_at(slot(0)),
-        &value,
-        &id
-    ));
+    let point = crate::store::point(slot(0), "1");
+    let mut write = std::pin::pin!(store.records().insert_point("m", &point));
     tokio::select! {
         _ = &mut write => panic!("the write gave up before the lease did"),
         lease = store.acquire_lease(leases::scheduler(), PATIENCE) => assert!(lease.is_err()),

@@ -28,6 +28,8 @@ pub struct Context {
     published_at: Option<Timestamp>,
     requested_at: Timestamp,
     attempts: u32,
+    has_come_back: bool,
+    is_marked_backfill: bool,
     calls: Mutex<Calls>,
 }
 
@@ -43,8 +45,8 @@ struct Calls {
     control: Option<bool>,
     /// Whether a control call has shown that the upstream refuses the whole subject.
     is_refused: bool,
-    /// Whether the job is in the live queue, and yet no live work.
-    is_late: bool,
+    /// Whether the job is in the live queue, and yet its calls count as backfill.
+    are_backfill: bool,
     /// Backfill's leave for the latest call.
     pass: Option<Pass>,
 }
@@ -57,6 +59,8 @@ impl Context {
             intake,
             published_at: headers.published_at,
             attempts: headers.attempts,
+            has_come_back: headers.reason.is_some(),
+            is_marked_backfill: headers.backfill.is_some(),
             calls: Mutex::default(),
         }
     }
@@ -86,6 +90,16 @@ impl Context {
     /// When the job was published, or failing that when a worker first received it.
     pub fn requested_at(&self) -> Timestamp {
         self.requested_at
+    }
+
+    /// Whether the job is backfill, or a repair that has gone round the backfill queue.
+    pub fn is_late(&self) -> bool {
+        self.priority() == Priority::Backfill || self.is_marked_backfill
+    }
+
+    /// Whether a worker has had the job before, and made it wait or retry.
+    pub fn has_come_back(&self) -> bool {
+        self.has_come_back
     }
 
     /// Checks the circuit of a subject. [`permit`](Self::permit) does this too; call it by
@@ -173,12 +187,12 @@ impl Context {
     }
 
     /// Makes the job's calls count as backfill under a quota, though it came by the live queue.
-    pub fn mark_late(&self) {
-        self.calls.lock().is_late = true;
+    pub fn count_as_backfill(&self) {
+        self.calls.lock().are_backfill = true;
     }
 
     fn is_backfill(&self) -> bool {
-        self.priority() == Priority::Backfill || self.calls.lock().is_late
+        self.priority() == Priority::Backfill || self.calls.lock().are_backfill
     }
 
     /// The last call has succeeded, and its reply's headers described these quotas.

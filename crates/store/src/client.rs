@@ -33,7 +33,7 @@ pub struct Store {
     pub env: Env,
     pub client: Client,
     pub metrics_table: Arc<str>,
-    pub(crate) state_table: Arc<str>,
+    pub state_table: Arc<str>,
     pub(crate) direct_put: Arc<DirectPut>,
     /// `None` if the client was given its credentials.
     pub(crate) credentials: Option<Chain>,

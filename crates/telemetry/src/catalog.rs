@@ -9,6 +9,7 @@ const COUNTERS: &[(&str, &str)] = &[
         "Pauses of a budget that an upstream asked for, as each worker learned of them.",
     ),
     ("paceline_mailbox_throttles_total", "Pauses of one mailbox that Graph asked for."),
+    ("paceline_slots_changed_total", "Stored slots whose value a revision or an overwrite has changed."),
     (
         "paceline_value_conflicts_total",
         "Slots whose fetched value differed from the stored one, which was kept.",

@@ -10,5 +10,5 @@ mod reply;
 mod token_cache;
 
 pub use observe::observe;
-pub use reply::{Redact, Reply, UpstreamError, receive, receive_up_to};
+pub use reply::{Redact, Reply, UpstreamError, receive, receive_or, receive_up_to};
 pub use token_cache::{Token, TokenCache};

@@ -61,6 +61,17 @@ pub async fn receive_up_to(
     request: RequestBuilder,
     redact: Redact<'_>,
 ) -> Result<Reply, UpstreamError> {
+    receive_or(Reason::UnreadableReply, limit, client, request, redact).await
+}
+
+/// The same, where a reply over the limit fails for the reason `too_large`.
+pub async fn receive_or(
+    too_large: Reason,
+    limit: usize,
+    client: &Http,
+    request: RequestBuilder,
+    redact: Redact<'_>,
+) -> Result<Reply, UpstreamError> {
     let broken = |error| match error {
         CallError::Timeout(detail) => UpstreamError::Transient(Reason::Timeout, redact(&detail)),
         CallError::Certificate(detail) => UpstreamError::Transient(Reason::UpstreamError, detail),
@@ -73,9 +84,7 @@ pub async fn receive_up_to(
         reply.body = http::read_capped(response, limit).await.map_err(|error| {
             reply.throttled_or(match error {
                 ReadError::Broken(error) => broken(error),
-                ReadError::TooLarge(_) => {
-                    UpstreamError::Transient(Reason::UnreadableReply, error.to_string())
-                }
+                ReadError::TooLarge(_) => UpstreamError::Transient(too_large, error.to_string()),
             })
         })?;
     } else if !matches!(reply.refusal(), Refusal::Throttled(_)) {
@@ -119,7 +128,9 @@ impl Reply {
 
     /// For a reply that is a throttle by some other rule than the built-in ones. Its headers may still name the wait.
     pub fn as_throttle(&self) -> UpstreamError {
-        UpstreamError::Throttled(Refusal::classify(StatusCode::TOO_MANY_REQUESTS, &self.headers, self.received).wait())
+        UpstreamError::Throttled(
+            Refusal::classify(StatusCode::TOO_MANY_REQUESTS, &self.headers, self.received).wait(),
+        )
     }
 
     pub fn throttled_or(&self, error: UpstreamError) -> UpstreamError {

@@ -3,8 +3,9 @@
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
 use jiff::Timestamp;
-use paceline_messages::{Slot, SlotRange, SlotWidth};
 use serde::{Deserialize, Serialize};
+
+use crate::grid::{Grid, Slot, SlotRange};
 
 /// Half-open intervals of Unix seconds, in order. No two overlap or touch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,32 +42,63 @@ impl Intervals {
     }
 
     /// The runs of slots, oldest first.
-    pub fn ranges(&self, width: SlotWidth) -> impl DoubleEndedIterator<Item = SlotRange> {
+    pub fn ranges(&self, width: Grid) -> impl DoubleEndedIterator<Item = SlotRange> {
         self.0.iter().map(move |(from, to)| width.slots(at(*from), at(*to))).filter(|range| !range.is_empty())
     }
 
-    pub fn slots(&self, width: SlotWidth) -> impl DoubleEndedIterator<Item = Slot> {
+    pub fn slots(&self, width: Grid) -> impl DoubleEndedIterator<Item = Slot> {
         self.ranges(width).flat_map(SlotRange::iter)
     }
 
     /// The same slots, each whole, and no part of any other.
-    pub fn on_grid(&self, width: SlotWidth) -> Self {
+    pub fn on_grid(&self, width: Grid) -> Self {
         Self::joining(self.ranges(width).map(|range| (range.start().as_second(), range.end().as_second())))
     }
 
-    pub fn count(&self, width: SlotWidth) -> u64 {
+    pub fn count(&self, width: Grid) -> u64 {
         self.ranges(width).map(SlotRange::len).sum()
     }
 
     /// From the first slot to the last, with whatever lies between.
-    pub fn bounds(&self, width: SlotWidth) -> SlotRange {
+    pub fn bounds(&self, width: Grid) -> SlotRange {
         let (first, last) =
             self.0.first().zip(self.0.last()).map_or((0, 0), |(first, last)| (first.0, last.1));
         width.slots(at(first), at(last))
     }
 
-    pub fn newest(&self, width: SlotWidth, count: u64) -> Self {
-        self.slots(width).rev().take(count.try_into().unwrap_or(usize::MAX)).collect()
+    /// The fewest ranges of up to `size` slots that hold every slot, newest first. Each begins and ends with one.
+    pub fn batches(&self, width: Grid, size: u64) -> impl Iterator<Item = SlotRange> {
+        let mut runs: Vec<_> = self.ranges(width).collect();
+        std::iter::from_fn(move || {
+            let newest = *runs.last()?;
+            // Only a day that its zone skipped has no length, and a batch must have one.
+            let floor = newest.reaching_back(size).start().min(newest.iter().next_back()?.start());
+            let mut start = newest.start();
+            while let Some(run) = runs.pop_if(|run| run.end() > floor) {
+                start = run.start().max(floor);
+                runs.extend(Some(width.slots(run.start(), start)).filter(|older| !older.is_empty()));
+            }
+            Some(width.slots(start, newest.end()))
+        })
+    }
+
+    /// How many [`batches`](Self::batches) there are, in a time that follows the number of intervals.
+    pub fn count_batches(&self, width: Grid, size: u64) -> u64 {
+        let (mut count, mut floor) = (0, Timestamp::MAX);
+        for run in self.ranges(width).rev() {
+            let rest = width.slots(run.start(), run.end().min(floor));
+            if !rest.is_empty() {
+                let batches = rest.len().div_ceil(size);
+                (count, floor) = (count + batches, rest.reaching_back(batches * size).start());
+            }
+        }
+        count
+    }
+
+    /// The slots of its newest `count` [`batches`](Self::batches).
+    pub fn newest(&self, width: Grid, size: u64, count: u64) -> Self {
+        let oldest = self.batches(width, size).take(count.try_into().unwrap_or(usize::MAX)).last();
+        oldest.map(|batch| self.since(batch.start()).on_grid(width)).unwrap_or_default()
     }
 
     /// Closes the narrowest gaps until there are at most `most` intervals.
@@ -164,7 +196,7 @@ mod tests {
 
     use super::*;
 
-    const WIDTH: SlotWidth = SlotWidth::from_secs(5).unwrap();
+    const WIDTH: Grid = Grid::of_seconds(5);
 
     fn set(indexes: &BTreeSet<i64>) -> Intervals {
         indexes.iter().map(|index| WIDTH.slot_at(at(index * 5))).collect()
@@ -184,7 +216,12 @@ mod tests {
             prop_assert_eq!(&set(&a) - &set(&b), set(&(&a - &b)));
             prop_assert!((-21..21).all(|index| set(&a).contains(WIDTH.slot_at(at(index * 5))) == a.contains(&index)));
             prop_assert_eq!(set(&a).count(WIDTH), a.len() as u64);
-            prop_assert_eq!(set(&a).newest(WIDTH, count as u64), set(&a.iter().rev().take(count).copied().collect()));
+            let size = count as u64 + 1;
+            let batches: Vec<_> = set(&a).batches(WIDTH, size).collect();
+            prop_assert_eq!(batches.len() as u64, set(&a).count_batches(WIDTH, size));
+            prop_assert!(batches.iter().all(|batch| (1..=size).contains(&batch.len())));
+            prop_assert!((&set(&a) - &batches.iter().flat_map(|batch| batch.iter()).collect()).is_empty());
+            prop_assert_eq!(set(&a).newest(WIDTH, 1, count as u64), set(&a.iter().rev().take(count).copied().collect()));
         }
 
         #[test]
@@ -201,6 +238,6 @@ mod tests {
     fn all_of_time_is_one_interval() {
         let all = Intervals::between(Timestamp::UNIX_EPOCH, "9998-01-01T00:00:00Z".parse().unwrap());
         assert_eq!((all.0.len(), all.count(WIDTH)), (1, 50_667_845_760));
-        assert_eq!(all.newest(WIDTH, 3).count(WIDTH), 3);
+        assert_eq!(all.newest(WIDTH, 1, 3).count(WIDTH), 3);
     }
 }

@@ -50,7 +50,7 @@ impl paceline_producer::Kind for Slots {
     }
 
     fn route(&self, job: &mut Value, config: &Config) -> Option<Result<Routed>> {
-        (job["type"] == "collect_slot").then(|| jobs::route(job, config))
+        (job["type"] == "collect_slot" || job["type"] == "collect_range").then(|| jobs::route(job, config))
     }
 
     async fn check_subjects(
@@ -81,6 +81,10 @@ impl paceline_producer::Kind for Slots {
             lane: series.lane(),
             slot_seconds: series.slot.as_secs(),
             settle_seconds: series.settle.as_secs_f64(),
+            day_zone: series.slot.zone().map(Into::into),
+            grouped: series.rows().is_some(),
+            total: series.rows().and_then(|rows| rows.total.clone()),
+            no_sum: series.rows().map(|rows| rows.no_sum.clone()).unwrap_or_default(),
         };
         tenant.series().values().map(describe).collect()
     }

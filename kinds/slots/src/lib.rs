@@ -3,7 +3,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`config`] | A tenant's upstreams and series |
-//! | `planner` | What is due: live slots, repair, backfills |
+//! | [`grid`], [`intervals`] | Slots, and sets of them |
+//! | `job` | What a job asks for |
+//! | `planner` | What is due: live slots, repair, revisions, backfills |
 //! | `worker` | Does one job |
 //! | [`source`] | Calls a metric API, and reads its reply |
 //! | [`records`] | What is stored |
@@ -15,7 +17,9 @@
 
 pub mod commands;
 pub mod config;
+pub mod grid;
 pub mod intervals;
+mod job;
 mod kind;
 mod pace;
 mod planner;

@@ -20,11 +20,13 @@ use crate::queries::{
     backfills::{self, Backfills},
     gaps::{self, Gaps},
     points::{self, Points},
+    revisions::{self, Revisions},
 };
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(get_points))
+        .routes(routes!(get_revisions))
         .routes(routes!(get_gaps))
         .routes(routes!(post_backfill))
         .routes(routes!(get_backfills))
@@ -83,6 +85,20 @@ async fn get_points(
         (crate::config::find_series(&tenant, &path.series)?, range.read(&app, &tenant)?);
     let limit = size.limit.unwrap_or(1000).try_into().unwrap_or(points::LARGEST_PAGE);
     Ok(Reply::new(points::read(&app.fleet, series, from, to, limit).await?))
+}
+
+/// The changes that were made to a series' stored slots
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/series/{series}/revisions", params(SeriesPath, Range), responses((status = OK, body = Revisions, description = "Success")))]
+async fn get_revisions(
+    State(app): State<App>,
+    caller: Caller,
+    Path(path): Path<SeriesPath>,
+    Query(range): Query<Range>,
+) -> ApiResult<Revisions> {
+    let tenant = caller.tenant(&app, &path.tenant, &[Role::Reader])?;
+    let (series, (from, to)) =
+        (crate::config::find_series(&tenant, &path.series)?, range.read(&app, &tenant)?);
+    Ok(Reply::new(revisions::read(&app.fleet, series, from, to).await?))
 }
 
 /// The range of a request as it was understood, since a time may be local or relative.

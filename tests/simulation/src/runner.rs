@@ -36,6 +36,9 @@ struct Args {
     /// How many faults strike in each run
     #[arg(long, value_name = "N", default_value_t = 100, conflicts_with_all = ["week", "scenario"])]
     faults: u32,
+    /// How many slots the tenant with no rate asks for every five seconds
+    #[arg(long, value_name = "N", default_value_t = 10, conflicts_with_all = ["week", "scenario"])]
+    backfill: u32,
     /// Run a week of hourly series and rooms, across a change of daylight saving time
     #[arg(long, conflicts_with = "scenario")]
     week: bool,
@@ -77,9 +80,12 @@ pub fn main(given: Vec<String>) -> ExitCode {
 fn here(args: &Args, seed: u64) -> bool {
     let scenario = scenarios::all().into_iter().find(|(name, _)| Some(*name) == args.scenario.as_deref());
     let (plan, option) = match (scenario, args.week) {
-        (Some((name, _)), _) => (Plan::busy(0), format!("--scenario {name}")),
+        (Some((name, _)), _) => (Plan::busy(0, 0), format!("--scenario {name}")),
         (None, true) => (Plan::week(), "--week".to_owned()),
-        (None, false) => (Plan::busy(args.faults), format!("--faults {}", args.faults)),
+        (None, false) => (
+            Plan::busy(args.faults, args.backfill),
+            format!("--faults {} --backfill {}", args.faults, args.backfill),
+        ),
     };
     let stretch = args.stretch.unwrap_or(if args.week { WEEK_STRETCH } else { 1 });
     let setup = Setup { seed, start: plan.start, stretch, is_verbose: args.log };

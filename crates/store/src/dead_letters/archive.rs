@@ -1,9 +1,10 @@
 //! Adding, finding and removing dead letters.
 
-use std::{cmp::Ordering, collections::BTreeMap, time::Duration};
+use std::{cmp::Ordering, collections::BTreeMap, ops::Range, time::Duration};
 
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, future, stream};
-use paceline_messages::{SeriesName, SlotRange, TenantId};
+use jiff::Timestamp;
+use paceline_messages::{SeriesName, TenantId};
 
 use super::letter::{self, DeadLetter, OLD_PARTITION, slot_prefix};
 use crate::{Result, Store, state::Key};
@@ -69,14 +70,14 @@ impl Store {
         merge(old, new.try_flatten_stream()).try_filter(|letter| future::ready(!letter.discarded))
     }
 
-    /// The letters for the slots of `range`, in order. Those that release 0.1.0 hid on discarding are among them.
+    /// The letters that are filed under these times, in order. Those that release 0.1.0 hid on discarding are among them.
     pub fn dead_slots(
         &self,
         tenant: &TenantId,
         series: &SeriesName,
-        range: SlotRange,
+        starts: Range<Timestamp>,
     ) -> impl Stream<Item = Result<DeadLetter>> + Send + use<> {
-        let [first, last] = [range.start(), range.end()].map(|time| slot_prefix(tenant, series, time));
+        let [first, last] = [starts.start, starts.end].map(|time| slot_prefix(tenant, series, time));
         let old = self.query_between(Key::new(OLD_PARTITION, &first), last.clone());
         merge(old, self.query_between(letter::key(tenant.as_str(), first), last))
     }

@@ -119,7 +119,10 @@ fn read_keys(xml: &str, now: SystemTime) -> Option<Token<Keys>> {
         session_token: Some(secret("SessionToken")?),
     };
     let end: Timestamp = element(xml, "Expiration")?.parse().ok()?;
-    let lifetime = SystemTime::from(end).duration_since(now).unwrap_or_default().min(SESSION);
+    let lifetime = (SystemTime::UNIX_EPOCH + end.as_duration().unsigned_abs())
+        .duration_since(now)
+        .unwrap_or_default()
+        .min(SESSION);
     Some(Token { secret: keys, lifetime })
 }
 

@@ -54,8 +54,8 @@ pub async fn check(graph: &Graph, report: &mut Report) {
         }
     }
     if rooms.len() > MOST_ROOMS {
-        paceline_cli::output::say(format_args!(
-            "note  {tenant}: tried the first {MOST_ROOMS} rooms; `paceline status` reports on all"
+        report.note(format_args!(
+            "{tenant}: tried the first {MOST_ROOMS} rooms; `paceline status` reports on all"
         ));
     }
 }

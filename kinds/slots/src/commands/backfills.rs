@@ -99,7 +99,8 @@ pub(super) async fn wait(api: &Api, mut running: Vec<(TenantId, String)>) -> any
     let (stored, failed): (u64, u64) =
         (ended.iter().map(|it| it.stored).sum(), ended.iter().map(|it| it.failed).sum());
     let cancelled = ended.iter().filter(|backfill| backfill.state == State::Cancelled).count() as u64;
-    let mut summary = format!("Done: {} stored.", count(stored, "slot"));
+    let mut summary =
+        format!("{}: {} stored.", if cancelled > 0 { "Ended" } else { "Done" }, count(stored, "slot"));
     if failed > 0 {
         summary += &format!(" {failed} failed; see `paceline dead list`.");
     }

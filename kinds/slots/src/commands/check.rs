@@ -1,22 +1,22 @@
 //! The part of `paceline check` that is about series.
 
-use std::time::Duration;
-
-use paceline_cli::{check::Report, client::mint_id, output::say};
+use paceline_cli::{check::Report, client::mint_id};
 use paceline_config::{Config, Tenant};
 use paceline_messages::{Lane, Reason, UpstreamName};
 use paceline_store::Store;
 use paceline_upstream::UpstreamError;
 
+use super::sample;
 use crate::{
     config::{Series, TenantSlots, all_series},
+    grid::Grid,
     records::StoreRecords,
-    source::{Reading, Source},
+    source::Source,
 };
 
-/// Compares each series' `slot` with the width of its stored values.
+/// Compares each series' `slot` and `time_zone` with those of its stored values.
 pub async fn widths(store: &Store, config: &Config, report: &mut Report) {
-    for series in all_series(config) {
+    for series in Vec::from_iter(all_series(config).filter(|series| is_chosen(series, report))) {
         let what = format!("{}/{}", series.tenant, series.name);
         match store.records().width_conflict(series).await {
             Ok(None) => {}
@@ -28,9 +28,24 @@ pub async fn widths(store: &Store, config: &Config, report: &mut Report) {
 }
 
 pub async fn tenant(tenant: &Tenant, report: &mut Report) {
-    let env = report.env.clone();
-    tenant.series().values().for_each(|series| history(series, report));
+    let (env, chosen) =
+        (report.env.clone(), Vec::from_iter(tenant.series().values().filter(|it| is_chosen(it, report))));
+    for series in &chosen {
+        history(series, report);
+        settings(series, tenant, report);
+    }
+    if let Some(reply) = report.scope.reply.clone() {
+        for series in chosen {
+            if let Err(error) = sample::saved(series, &reply, &label(series), report).await {
+                report.fail(label(series), error, "");
+            }
+        }
+        return;
+    }
     for name in tenant.upstreams().keys() {
+        if report.scope.series.is_some() && chosen.iter().all(|series| series.upstream != *name) {
+            continue;
+        }
         match Source::new(report.http.clone(), tenant, name) {
             Ok(source) => env.begin(mint_id(&env), upstream(&source, tenant, name, report)).await,
             Err(error) => report.unresolved(&error),
@@ -38,10 +53,41 @@ pub async fn tenant(tenant: &Tenant, report: &mut Report) {
     }
 }
 
+fn is_chosen(series: &Series, report: &Report) -> bool {
+    report.scope.tenant.as_ref().is_none_or(|only| *only == series.tenant)
+        && report.scope.series.as_ref().is_none_or(|only| *only == series.name)
+}
+
+fn label(series: &Series) -> String {
+    format!("{}/{}", series.tenant, series.name)
+}
+
+/// Settings that work, and are seldom what is meant.
+fn settings(series: &Series, tenant: &Tenant, report: &Report) {
+    if let Some(zone) =
+        Grid::new(series.slot.width, &tenant.time_zone).zone().filter(|_| series.time_zone.is_none())
+    {
+        report.warn(
+            label(series),
+            format_args!(
+                "its days begin at midnight UTC, though the tenant is in {zone}. Set time_zone = \"tenant\" for local \
+                 days, or \"UTC\" if the upstream has only those. A stored series needs a new metric_name to change"
+            ),
+        );
+    }
+    if series.rows().is_some_and(|rows| paceline_jq::has_arithmetic(&rows.program)) {
+        report.warn(
+            label(series),
+            "`rows` does arithmetic. On a value that is risky: decimals become floats, and \"12\" * 3 is \"121212\"",
+        );
+    }
+}
+
 /// A `start` reaches back only as far as `catch_up` does.
 fn history(series: &Series, report: &Report) {
     let now = report.env.now();
-    let Some(start) = series.start.filter(|start| *start < now - series.catch_up) else { return };
+    let start = series.start.map(|start| start.max(series.history_from(now)));
+    let Some(start) = start.filter(|start| *start < now - series.catch_up) else { return };
     let (Series { tenant, name, .. }, to) = (series, series.due_until(now));
     report.warn(
         format!("{tenant}/{name}"),
@@ -52,27 +98,16 @@ fn history(series: &Series, report: &Report) {
     );
 }
 
-/// Fetches the newest slot that is due of each series, and stores nothing.
 async fn upstream(source: &Source, tenant: &Tenant, name: &UpstreamName, report: &mut Report) {
-    let interval = tenant.lanes[&Lane::Slots(name.clone())]
-        .rate
-        .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate.per_second()));
-    for (index, series) in tenant.series_of(name).enumerate() {
-        let what = format!("{}/{}", tenant.id, series.name);
-        let warnings = source.warnings(&series.name);
+    let budget = &tenant.lanes[&Lane::Slots(name.clone())];
+    for series in Vec::from_iter(tenant.series_of(name).filter(|series| is_chosen(series, report))) {
+        let (what, warnings) = (label(series), source.warnings(&series.name));
         warnings.iter().for_each(|warning| report.warn(&what, warning));
         if report.offline {
             continue;
         }
-        if index > 0 {
-            tokio::time::sleep(interval.min(Duration::from_secs(5))).await;
-        }
-        let slot = series.slot.slot_at(series.due_until(report.env.now()) - Duration::from_secs(1));
-        match source.sample(&series.name, slot).await {
-            Ok((reading, reply)) => {
-                report.pass(&what, format_args!("{} at {slot}", reading.value));
-                explain(&reading, &reply, series, &what, report);
-            }
+        match sample::live(source, series, budget, &what, report).await {
+            Ok(()) => {}
             Err(error @ UpstreamError::Throttled(_)) => return report.fail(what, &error, advice(&error)),
             Err(error @ (UpstreamError::Denied(_) | UpstreamError::Rejected(_))) if !warnings.is_empty() => {
                 report.fail(what, error, "Start with the warning above.")
@@ -82,42 +117,16 @@ async fn upstream(source: &Source, tenant: &Tenant, name: &UpstreamName, report:
     }
 }
 
-/// Points out a value that may not be the one that was meant.
-fn explain(reading: &Reading, reply: &str, series: &Series, what: &str, report: &Report) {
-    let pointer = &series.value;
-    if reading.was_absent {
-        report.warn(
-            what,
-            format_args!(
-                "the value at {pointer} is absent, and was taken as 0. If that window was not empty, check \
-                 `value` and the request"
-            ),
-        );
-    }
-    if let Some((list, length)) = &reading.picked_from {
-        let place = if list.is_empty() { "in the reply".to_owned() } else { format!("at {list}") };
-        report.warn(
-            what,
-            format_args!(
-                "{pointer} picks one of {length} results {place} and drops the rest, and their order may \
-                 change. Ask for a single result, such as a sum"
-            ),
-        );
-    }
-    if reading.was_absent || reading.picked_from.is_some() {
-        say(format_args!("      The reply: {reply}"));
-    }
-}
-
 fn advice(error: &UpstreamError) -> &'static str {
     match error {
         _ if error.is_untrusted_certificate() => "",
         UpstreamError::Throttled(_) => "Try again later, or lower `rate`. Its other series were not tried.",
         UpstreamError::Denied(_) => {
-            "Check the upstream's `headers`, `basic` or `oauth`, and any key in the request."
+            "Check the upstream's `headers`, `basic`, `oauth`, `aws` or `google`, and any key in the request."
         }
+        UpstreamError::Transient(Reason::TooLarge, _) => "Ask for less in one request, or simplify `rows`.",
         UpstreamError::Transient(Reason::UnreadableReply, _) => {
-            "Check the series' `path`, `query` and `value` against that reply. A worker would try again."
+            "Check the series' `path`, `query`, and `value` or `rows`, against that reply. A worker would try again."
         }
         _ => "Check the upstream's `base_url`, and the series' `path` and `query`.",
     }

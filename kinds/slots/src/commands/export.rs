@@ -61,7 +61,12 @@ async fn export(args: Args) -> anyhow::Result<()> {
             for point in page.points {
                 match args.format {
                     // A time and a checked number: nothing to quote, and nothing that a spreadsheet would run.
-                    Format::Csv => writeln!(out, "{},{}", point.slot, point.value)?,
+                    Format::Csv => writeln!(
+                        out,
+                        "{},{}",
+                        point.slot,
+                        point.value.map(|it| it.to_string()).unwrap_or_default()
+                    )?,
                     Format::Jsonl => writeln!(out, "{}", serde_json::to_string(&point)?)?,
                 }
             }

@@ -87,11 +87,19 @@ pub async fn run(args: Args, route: &Route, change: Change) -> anyhow::Result<bo
         confirm(route, &targets, args.overwrite).await?;
     }
     let total = queue(route, &targets, args.overwrite, change.dry_run).await?;
-    let Queued { in_future, already_stored, estimate, .. } = &total.queued;
+    let Queued { in_future, too_old, already_stored, estimate, .. } = &total.queued;
     if *in_future > 0 {
         output::remark(format_args!("Left to the scheduler: {} in the future.", count(*in_future, "slot")));
     }
-    let what = format!("{} ({already_stored} already stored): {}", total.slots(), cost(estimate));
+    if *too_old > 0 {
+        output::remark(format_args!("Left out: {} older than `history`.", count(*too_old, "slot")));
+    }
+    let stored = if args.overwrite {
+        "replacing any that are stored".into()
+    } else {
+        format!("{already_stored} already stored")
+    };
+    let what = format!("{} ({stored}): {}", total.slots(), cost(estimate));
     change.report(["Queued", "queue"], what, &total, route.id())?;
     match (route, &total.backfills[..]) {
         (_, []) if args.wait && !change.dry_run && total.queued.queued > 0 => {
@@ -143,7 +151,7 @@ pub(super) async fn queue(
                 let queued = total.queued.queued;
                 format!("stopped at {from} in {}/{}, with {queued} queued", target.tenant, target.series)
             })?;
-            bar.inc(page.queued + page.already_stored + page.in_future);
+            bar.inc(page.queued + page.already_stored + page.in_future + page.too_old);
             next = page.next;
             total.tenants.extend(page.backfill.iter().map(|_| target.tenant.clone()));
             total.backfills.extend(page.backfill.clone());

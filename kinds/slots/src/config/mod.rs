@@ -1,5 +1,7 @@
 //! A tenant's `upstreams` and `series`.
 
+pub mod placeholders;
+mod reading;
 mod series;
 #[cfg(test)]
 mod tests;
@@ -10,16 +12,20 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
 use paceline_config::{Config, ConfigError, Keys, LiveWork, Table, Tenant};
 use paceline_messages::{Lane, SeriesName, UpstreamName};
 use paceline_producer::catalog::not_among;
-pub use series::{Method, Missing, Series};
-pub use upstream::{Basic, OAuth, Upstream};
+pub use reading::{Missing, Reading, Rows, SOLE_VALUE};
+pub use series::{Method, Series};
+pub use upstream::*;
 
-use self::{series::SeriesSection, upstream::UpstreamSection};
+use self::series::SeriesSection;
 
 /// A slot that fell due within this long is still live. Older ones are backfill.
 pub(crate) const LIVE_SPAN: Duration = Duration::from_secs(15);
+
+const ANY_TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 pub(crate) const KEYS: Keys = Keys {
     templates: &[
@@ -28,6 +34,8 @@ pub(crate) const KEYS: Keys = Keys {
         "tenants.*.upstreams.*.oauth.*",
         "tenants.*.upstreams.*.oauth.params.*",
         "tenants.*.upstreams.*.basic.*",
+        "tenants.*.upstreams.*.aws.*",
+        "tenants.*.upstreams.*.google.*",
         "tenants.*.series.*.path",
         "tenants.*.series.*.query.*",
         "tenants.*.series.*.body",
@@ -90,11 +98,13 @@ pub(crate) fn read(table: &mut Table<'_>, tenant: &mut Tenant) -> Result<(), Con
         let built = section.build(tenant, &name);
         let series = built.map_err(|e| table.blame(e, format_args!("tenants.{id}.series.{name}")))?;
         tenant.metric_names.push(series.metric_name.clone());
-        let every = Duration::from_secs(series.slot.as_secs().into());
+        // Local days begin off the epoch's grid. An hour of daylight saving time hardly changes a count of calls.
+        let offset =
+            series.slot.slot_at(ANY_TIME).start().as_second().rem_euclid(series.slot.as_secs().into());
         tenant.live_work.push(LiveWork {
             lane: series.lane(),
-            every,
-            delay: series.settle,
+            every: series.slot.duration(),
+            delay: series.settle + Duration::from_secs(offset.unsigned_abs()),
             from: series.start,
         });
         settings.series.insert(name, series);

@@ -2,14 +2,21 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use paceline_broker::Message;
-use paceline_config::{ConfigError, Params, Template, Tenant, values};
-use paceline_messages::Headers;
-use paceline_messages::{
-    CollectSlot, Job, Lane, Priority, Queue, SeriesName, Slot, SlotWidth, TenantId, UpstreamName, time,
-};
+use jiff::{Timestamp, tz::TimeZone};
+use paceline_config::{ConfigError, Params, Template, Tenant, values, zone};
+use paceline_messages::{Lane, Priority, Queue, SeriesName, SlotWidth, TenantId, UpstreamName, time};
 use serde::Deserialize;
+
+use super::{
+    placeholders,
+    reading::{LARGEST_BATCH, Missing, Reading, Rows},
+};
+use crate::{
+    grid::{Grid, Slot},
+    intervals::Intervals,
+};
+
+const MOST_REVISIONS: usize = 16;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Series {
@@ -20,11 +27,17 @@ pub struct Series {
     pub query: Params,
     pub method: Method,
     pub body: Option<Template>,
-    /// A JSON pointer to the value in the reply.
-    pub value: String,
+    pub reading: Reading,
     pub missing: Missing,
-    pub slot: SlotWidth,
+    pub slot: Grid,
+    /// The zone of formats in placeholders, and of stamps with no offset. `None` if the config names none.
+    pub time_zone: Option<TimeZone>,
+    /// The most slots in one request.
+    pub batch: u64,
     pub settle: Duration,
+    /// The ages, from a slot's end, at which it is read again. They rise.
+    pub revise: Vec<Duration>,
+    pub history: Option<Duration>,
     pub start: Option<Timestamp>,
     pub catch_up: Duration,
     pub metric_name: String,
@@ -40,18 +53,6 @@ pub enum Method {
     Post,
 }
 
-/// What a reply without the value means.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Missing {
-    #[default]
-    Fail,
-    Zero,
-}
-
-const PLACEHOLDERS: [&str; 6] =
-    ["{from}", "{to}", "{from_unix}", "{to_unix}", "{from_unix_ms}", "{to_unix_ms}"];
-
 impl Series {
     /// `tenants.acme.series.calls`, for messages.
     pub fn key(&self) -> String {
@@ -66,19 +67,26 @@ impl Series {
         self.lane().queue(&self.tenant, priority)
     }
 
-    pub fn job(&self, slot: Slot, overwrite: bool) -> Job {
-        let mut job = CollectSlot::new(self.tenant.clone(), self.name.clone(), slot);
-        job.overwrite = overwrite;
-        Job::CollectSlot(job)
+    pub fn rows(&self) -> Option<&Rows> {
+        if let Reading::Rows(rows) = &self.reading { Some(rows) } else { None }
     }
 
-    pub fn messages(
-        &self,
-        slots: impl Iterator<Item = Slot>,
-        overwrite: bool,
-        headers: &Headers,
-    ) -> Vec<Message> {
-        slots.map(|slot| Message::new(&self.job(slot, overwrite), headers.clone())).collect()
+    pub fn zone(&self) -> &TimeZone {
+        static UTC: TimeZone = TimeZone::UTC;
+        self.time_zone.as_ref().unwrap_or(&UTC)
+    }
+
+    /// Whether it has one number for each slot of the epoch's grid, read once. Every release can collect that.
+    pub fn is_plain(&self) -> bool {
+        self.rows().is_none()
+            && self.slot.zone().is_none()
+            && self.revise.is_empty()
+            && self.missing != Missing::Empty
+    }
+
+    /// The fewest calls that fetch `slots`, if each takes one page.
+    pub fn calls_for(&self, slots: &Intervals) -> u64 {
+        slots.count_batches(self.slot, self.batch)
     }
 
     /// The start of the first slot, if the config gives one.
@@ -91,23 +99,18 @@ impl Series {
         self.slot.first_unsettled(now, self.settle).start()
     }
 
-    /// Whether `text` holds a placeholder.
-    pub fn names_a_slot(text: &str) -> bool {
-        PLACEHOLDERS.iter().any(|placeholder| text.contains(placeholder))
+    pub fn newest_due(&self, now: Timestamp) -> Slot {
+        self.slot.slot_at(self.due_until(now) - Duration::from_secs(1))
     }
 
-    /// Puts a slot's bounds in place of the placeholders in a path, a query's value or a body.
-    pub fn fill(text: &str, slot: Slot) -> String {
-        let used = PLACEHOLDERS.into_iter().filter(|placeholder| text.contains(placeholder));
-        used.fold(text.to_owned(), |text, placeholder| {
-            let bound = if placeholder.starts_with("{from") { slot.start() } else { slot.end() };
-            let value = match placeholder.rsplit_once('_') {
-                None => bound.to_string(),
-                Some((_, "ms}")) => bound.as_millisecond().to_string(),
-                Some(_) => bound.as_second().to_string(),
-            };
-            text.replace(placeholder, &value)
-        })
+    /// The start of the oldest slot that the upstream still has.
+    pub fn history_from(&self, now: Timestamp) -> Timestamp {
+        self.history.map_or(Timestamp::MIN, |history| self.slot.slots(now - history, now).start())
+    }
+
+    /// The greatest age of `revise` that `slot` has reached at `time`.
+    pub fn age_at(&self, slot: Slot, time: Timestamp) -> Option<Duration> {
+        self.revise.iter().copied().rfind(|age| slot.due(*age) <= time)
     }
 }
 
@@ -119,12 +122,22 @@ pub(super) struct SeriesSection {
     query: Params,
     method: Method,
     body: Option<Template>,
-    value: String,
+    value: Option<String>,
+    rows: Option<String>,
+    next: Option<String>,
+    total: Option<String>,
+    no_sum: Vec<String>,
     missing: Missing,
     #[serde(deserialize_with = "values::duration")]
     slot: Duration,
+    time_zone: Option<String>,
+    batch: u32,
     #[serde(deserialize_with = "values::duration")]
     settle: Duration,
+    #[serde(deserialize_with = "values::durations")]
+    revise: Vec<Duration>,
+    #[serde(deserialize_with = "values::some_duration")]
+    history: Option<Duration>,
     start: Option<String>,
     #[serde(deserialize_with = "values::duration")]
     catch_up: Duration,
@@ -139,10 +152,18 @@ impl Default for SeriesSection {
             query: Params::default(),
             method: Method::Get,
             body: None,
-            value: "/count".into(),
+            value: None,
+            rows: None,
+            next: None,
+            total: None,
+            no_sum: Vec::new(),
             missing: Missing::Fail,
             slot: Duration::from_secs(5),
+            time_zone: None,
+            batch: 1,
             settle: Duration::from_secs(5),
+            revise: Vec::new(),
+            history: None,
             start: None,
             catch_up: Duration::from_hours(24),
             metric_name: None,
@@ -152,7 +173,8 @@ impl Default for SeriesSection {
 
 impl SeriesSection {
     pub fn build(self, tenant: &Tenant, name: &SeriesName) -> Result<Series, ConfigError> {
-        self.check_request().map_err(ConfigError::new)?;
+        let reading = self.reading().map_err(ConfigError::new)?;
+        self.check_request().and_then(|()| self.check_ages()).map_err(ConfigError::new)?;
         let upstream = self.upstream.ok_or_else(|| ConfigError::new("missing key `upstream`"))?;
         if !tenant.lanes.contains_key(&Lane::Slots(upstream.clone())) {
             return Err(ConfigError::new(format!(
@@ -161,8 +183,16 @@ impl SeriesSection {
             )));
         }
         let whole_seconds = u32::try_from(self.slot.as_secs()).ok().filter(|_| self.slot.subsec_nanos() == 0);
-        let slot = whole_seconds.and_then(SlotWidth::from_secs);
-        let start = self.start.map(|text| time::parse_absolute(&text, Some(&tenant.time_zone))).transpose();
+        let width = whole_seconds
+            .and_then(SlotWidth::from_secs)
+            .ok_or_else(|| ConfigError::new("slot: must be a whole number of seconds, at least 1"))?;
+        let time_zone = self.time_zone.map(|name| match name.as_str() {
+            "tenant" => Ok(tenant.time_zone.clone()),
+            name => zone::parse(name).map_err(|error| ConfigError::new(error).at("time_zone")),
+        });
+        let time_zone = time_zone.transpose()?;
+        let zone_of_start = time_zone.as_ref().unwrap_or(&tenant.time_zone);
+        let start = self.start.map(|text| time::parse_absolute(&text, Some(zone_of_start))).transpose();
         let metric_name = self.metric_name.unwrap_or_else(|| match tenant.id.as_str() {
             "default" => name.to_string(),
             tenant => format!("{tenant}#{name}"),
@@ -178,11 +208,14 @@ impl SeriesSection {
             query: self.query,
             method: self.method,
             body: self.body,
-            value: self.value,
+            reading,
             missing: self.missing,
-            slot: slot
-                .ok_or_else(|| ConfigError::new("slot: must be a whole number of seconds, at least 1"))?,
+            slot: time_zone.as_ref().map_or(width.into(), |zone| Grid::new(width, zone)),
+            time_zone,
+            batch: self.batch.into(),
             settle: self.settle,
+            revise: self.revise,
+            history: self.history,
             start: start.map_err(|e| ConfigError::new(e).at("start"))?,
             // Age counts from a slot's start, so with less a wide or slow slot would be too old as soon as it was due.
             catch_up: self.catch_up.max((self.slot + self.settle) * 2),
@@ -190,36 +223,59 @@ impl SeriesSection {
         })
     }
 
-    fn check_request(&self) -> Result<(), String> {
-        if !(self.value.is_empty() || self.value.starts_with('/')) {
-            return Err(format!(
-                "value: a JSON pointer starts with /, as in \"/{}\"",
-                self.value.replace('.', "/")
-            ));
+    fn reading(&self) -> Result<Reading, String> {
+        if !(1..=LARGEST_BATCH).contains(&self.batch) {
+            return Err(format!("batch: use 1 to {LARGEST_BATCH}"));
         }
+        let Some(program) = self.rows.clone() else {
+            let given = [
+                ("batch", self.batch > 1),
+                ("next", self.next.is_some()),
+                ("total", self.total.is_some()),
+                ("no_sum", !self.no_sum.is_empty()),
+            ];
+            return match given.iter().find(|(_, is_given)| *is_given) {
+                Some((key, _)) => Err(format!("{key}: needs `rows`")),
+                None => Reading::pointer(self.value.clone().unwrap_or_else(|| "/count".into())),
+            };
+        };
+        if self.value.is_some() {
+            return Err("rows: it takes the place of `value`, so give only one of them".into());
+        }
+        let rows =
+            Rows { program, next: self.next.clone(), total: self.total.clone(), no_sum: self.no_sum.clone() };
+        rows.checked().map(Reading::Rows)
+    }
+
+    fn check_request(&self) -> Result<(), String> {
         if self.body.is_some() && self.method != Method::Post {
             return Err("body: needs method = \"POST\"".into());
         }
         let written = self.path.source() + &self.body.as_ref().map(Template::source).unwrap_or_default();
         let request = self.query.values().fold(written.clone(), |all, value| all + "\n" + &value.source());
-        let names =
-            request.match_indices('{').filter_map(|(at, _)| request[at..].split_inclusive('}').next());
-        let mistyped = |name: &&str| {
-            let is_word =
-                name.trim_matches(['{', '}']).bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-            is_word
-                && (name.starts_with("{from_") || name.starts_with("{to_"))
-                && !PLACEHOLDERS.contains(name)
-        };
-        let known = PLACEHOLDERS.join(", ");
-        if let Some(name) = names.into_iter().find(mistyped) {
-            return Err(format!("unknown placeholder {name}; the known ones are {known}"));
-        }
+        placeholders::check(&request)?;
         // Without one, every slot would be given the same reply, and that would be stored as history.
         // A variable or a file may hold a whole path or body, but in `query` it is most often just a key.
-        if !written.contains("${") && !Series::names_a_slot(&request) {
+        if self.rows.is_none() && !written.contains("${") && !placeholders::are_in(&request) {
+            let known = placeholders::KNOWN;
             return Err(format!("none of path, query and body says which slot to fetch; use one of {known}"));
         }
         Ok(())
+    }
+
+    fn check_ages(&self) -> Result<(), String> {
+        if self.revise.len() > MOST_REVISIONS || self.revise.iter().any(|age| age.subsec_nanos() > 0) {
+            return Err(format!("revise: use up to {MOST_REVISIONS} ages, in whole seconds"));
+        }
+        if !std::iter::once(&self.settle).chain(&self.revise).is_sorted_by(|a, b| a < b) {
+            return Err("revise: each age must be greater than `settle`, and than the one before it".into());
+        }
+        let last_reading = self.slot + self.revise.last().copied().unwrap_or(self.settle);
+        match self.history.filter(|history| *history <= last_reading) {
+            Some(_) => {
+                Err("history: must be longer than `slot` plus `settle`, and plus the last `revise`".into())
+            }
+            None => Ok(()),
+        }
     }
 }

@@ -37,7 +37,10 @@ fn the_defaults_are_the_documented_ones() {
     let budget = &acme.lanes[&Lane::Slots("ai".parse().unwrap())];
     assert_eq!(acme.time_zone.iana_name(), Some("Asia/Tokyo"));
     assert_eq!((series.slot.as_secs(), series.settle.as_secs(), series.catch_up.as_secs()), (5, 5, 86_400));
-    assert_eq!((series.metric_name.as_str(), series.value.as_str()), ("acme#calls", "/count"));
+    assert_eq!(
+        (series.metric_name.as_str(), &series.reading),
+        ("acme#calls", &Reading::Value("/count".into()))
+    );
     assert_eq!((upstream.timeout, upstream.max_attempts), (Duration::from_secs(10), 8));
     assert_eq!((budget.rate.unwrap().per_second(), budget.burst_at(10.0)), (10.0, 1));
 }
@@ -160,13 +163,30 @@ fn upstreams_that_share_a_budget_share_its_limits() {
 }
 
 #[test]
-fn placeholders_take_the_slots_bounds() {
-    let slot =
-        paceline_messages::SlotWidth::from_secs(5).unwrap().slot_at("2025-12-03T10:23:00Z".parse().unwrap());
-    assert_eq!(
-        Series::fill("{from} {to} {from_unix} {to_unix_ms} {job=\"x\"}", slot),
-        "2025-12-03T10:23:00Z 2025-12-03T10:23:05Z 1764757380 1764757385000 {job=\"x\"}"
-    );
+fn keys_that_do_not_go_together_are_named() {
+    for (keys, error) in [
+        ("batch = 2", "batch: needs `rows`"),
+        ("next = '.next'", "next: needs `rows`"),
+        ("rows = '.'\nvalue = '/count'", "only one of them"),
+        ("rows = '.'\nbatch = 0", "batch: use 1 to 20000"),
+        ("rows = '.data[] | {from: }'", "rows: "),
+        ("rows = '.'\ntotal = 'mean'\nno_sum = ['mean']", "cannot be added up"),
+        ("revise = ['1d', '1h']", "revise: each age"),
+        ("revise = ['2d']\nhistory = '1d'", "history: must be longer"),
+        ("time_zone = 'Mars/Olympus'", "unknown time zone"),
+        ("path = '/x?from={from:%F}&to={to-1x}'", "{to-1x}"),
+    ] {
+        let said = parse("p.toml", &format!("{SMALL}{keys}")).unwrap_err().to_string();
+        assert!(said.contains(error), "{keys}: {said}");
+    }
+}
+
+#[test]
+fn value_is_the_total_unless_the_program_names_its_values() {
+    let total = |keys: &str| crate::testing::series(keys).rows().unwrap().total.clone();
+    assert_eq!(total("rows = '.values[] | {to: .[0], value: .[1]}'").as_deref(), Some("value"));
+    assert_eq!(total("rows = '.[] | {from, value}'\nno_sum = ['value']"), None);
+    assert_eq!(total("rows = '.[] | {from, values}'"), None);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! One round of a lane's work beyond its live slots: see what has become of the windows that are out, and fill the
-//! capacity that leaves. Repair comes first. Then history and backfills take turns, each from its newest slots back.
+//! capacity that leaves. Repair comes first, and revisions next. Then history and backfills take turns, each from its newest slots back.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 use paceline_messages::Priority;
 use paceline_producer::{LaneState, Result};
-use paceline_workers::{pacing::allowance, retry};
+use paceline_workers::{LONGEST_DEADLINE, pacing::allowance, retry};
 
 use super::{
     lane::{BRIEF_PAUSE, SlotLane},
@@ -154,7 +154,9 @@ impl Dispatcher {
                 && window.is_under_way(now)
                 && now >= window.progress_at + patience;
             if lane.term.workers().may_hold_jobs_of(&lane.queue(window.queue)) {
-                patience = patience.max(held_for);
+                let for_pages =
+                    plan.series.rows().and_then(|rows| rows.next.as_ref()).map(|_| LONGEST_DEADLINE);
+                patience = patience.max(held_for + for_pages.unwrap_or_default());
             }
             if !window.is_lost(patience, now) {
                 plan.windows.extend((!is_stuck).then_some(window));
@@ -192,8 +194,7 @@ impl Dispatcher {
 
         let waiting = self.waiting(lane, plans, survey);
         let (share, mut steps) = ((limit / waiting.len().max(1) as u64).max(LEAST_TURN), 0);
-        let (repairs, others) = waiting.split_at(waiting.partition_point(|(_, it)| *it == Purpose::Repair));
-        for class in [repairs, others] {
+        for class in waiting.chunk_by(|a, b| rank(&a.1) == rank(&b.1)) {
             let mut turns: std::collections::VecDeque<_> = class.iter().collect();
             while let Some(turn @ (index, purpose)) = turns.pop_front() {
                 let plan = &mut plans[*index];
@@ -218,11 +219,13 @@ impl Dispatcher {
         let mut waiting = Vec::new();
         for (index, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| !plan.is_idle()) {
             let backfills = plan.backfills.iter().map(|running| Purpose::Backfill(running.record.id.clone()));
-            for purpose in
-                [Purpose::Repair, Purpose::History].into_iter().chain(backfills).collect::<Vec<_>>()
+            for purpose in [Purpose::Repair, Purpose::Revision, Purpose::History]
+                .into_iter()
+                .chain(backfills)
+                .collect::<Vec<_>>()
             {
                 if !self.route(lane, plan, &purpose, survey).1.is_empty() {
-                    waiting.push((purpose != Purpose::Repair, plan.turn_of(&purpose).next, index, purpose));
+                    waiting.push((rank(&purpose), plan.turn_of(&purpose).next, index, purpose));
                 }
             }
         }
@@ -243,7 +246,10 @@ impl Dispatcher {
     ) -> (Priority, Intervals) {
         let goes_round = *purpose == Purpose::Repair && self.is_congested(lane, plan.series, survey);
         let queue = if goes_round { Priority::Live } else { Priority::Backfill };
-        if is_failing(lane, plan.series, queue) || goes_round && survey.live.ready > 0 {
+        if is_failing(lane, plan.series, queue)
+            || lane.awaits_upgrade(plan.series)
+            || goes_round && survey.live.ready > 0
+        {
             return (queue, Intervals::default());
         }
         let counts =
@@ -264,12 +270,14 @@ impl Dispatcher {
         self.turns = self.turns.max(plan.turn_of(purpose).next);
         plan.turn_of(purpose).next = self.turns + 1;
         let slots = steps::pick(lane, plan, purpose, wanted, most).await?;
-        let (count, now) = (slots.count(plan.series.slot), lane.now());
+        let (count, now) = (plan.series.calls_for(&slots), lane.now());
         plan.turn_of(purpose).next = self.turns + count.max(1);
         self.active_at = now;
         if count > 0 {
-            let published =
-                lane.term.under_new_id("catch up", steps::publish(lane, plan, purpose, queue, &slots)).await;
+            let published = lane
+                .term
+                .under_new_id("catch up", steps::publish(lane, plan, purpose, queue, &slots, now))
+                .await;
             let positions = match queue {
                 Priority::Live => (0, 0),
                 _ => (self.published, self.published + count),
@@ -296,12 +304,20 @@ impl Dispatcher {
     }
 }
 
+fn rank(purpose: &Purpose) -> u8 {
+    match purpose {
+        Purpose::Live | Purpose::Repair => 0,
+        Purpose::Revision => 1,
+        Purpose::History | Purpose::Backfill(_) => 2,
+    }
+}
+
 /// The jobs that are out in the windows for which `counts` holds, leaving aside live ones and failing series.
 fn count(lane: &SlotLane<'_>, plans: &[Plan<'_>], counts: impl Fn(&Window) -> bool) -> u64 {
     let of_plan = |plan: &Plan<'_>| -> u64 {
         let windows = plan.windows.iter().filter(|window| window.purpose != Purpose::Live && counts(window));
         let windows = windows.filter(|window| !is_failing(lane, plan.series, window.queue));
-        windows.map(|window| window.slots.count(plan.series.slot)).sum()
+        windows.map(|window| plan.series.calls_for(&window.slots)).sum()
     };
     plans.iter().map(of_plan).sum()
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use paceline_broker::Message;
 use paceline_config::Tenant;
-use paceline_messages::{Lane, Priority, Queue, SlotRange, UpstreamName};
+use paceline_messages::{Lane, Priority, Queue, UpstreamName};
 use paceline_producer::{Result, Term};
 use paceline_service::Fleet;
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 
 use crate::{
     config::{LIVE_SPAN, Series, TenantSlots, Upstream},
+    grid::SlotRange,
     intervals::Intervals,
     records::{Records, StoreRecords, ledgers::Ledger},
 };
@@ -93,6 +94,11 @@ impl<'a> SlotLane<'a> {
         self.term.workers().failing_since(&self.queue(priority), series.name.as_str())
     }
 
+    /// Whether the series' jobs are of a type that a running process does not know.
+    pub fn awaits_upgrade(&self, series: &Series) -> bool {
+        !series.is_plain() && self.term.workers().has_older_process()
+    }
+
     pub async fn publish(&self, priority: Priority, messages: &[Message]) -> Result<()> {
         self.term.publish(&self.queue(priority), messages).await
     }
@@ -102,5 +108,5 @@ impl<'a> SlotLane<'a> {
 pub fn newest_due(series: &Series, from: Timestamp, span: Duration, now: Timestamp) -> SlotRange {
     let due = series.slot.slots(from, series.due_until(now));
     let count = span.as_secs() / u64::from(series.slot.as_secs());
-    due.split_at(due.len().saturating_sub(count.max(1))).1
+    due.last(count.max(1))
 }

@@ -12,7 +12,8 @@ use paceline_store::dead_letters::DeadLetter;
 use crate::{
     config::{Series, TenantSlots},
     intervals::Intervals,
-    queries::{failures, jobs},
+    job::{Mode, SlotJob},
+    queries::failures,
     records::StoreRecords,
 };
 
@@ -52,7 +53,14 @@ async fn look(term: &Term, tenant: &Tenant, retry_after: Duration) -> Result<()>
                 let is_due = |letter: &&DeadLetter| {
                     Reason::from_word(&letter.reason).is_some_and(Reason::is_transient)
                         && letter.died_at <= now - retry_after
-                        && letter.slot.as_ref().is_some_and(|(_, slot)| *slot >= now - series.catch_up)
+                        && SlotJob::decode(&letter.body).is_some_and(|job| {
+                            let wanted_at = if let Mode::Revise(time) = job.mode {
+                                time
+                            } else {
+                                job.slots(series).last(1).start()
+                            };
+                            wanted_at >= now - series.catch_up
+                        })
                 };
                 let queue = series.queue(Priority::Backfill);
                 let replays: Vec<_> =
@@ -64,18 +72,29 @@ async fn look(term: &Term, tenant: &Tenant, retry_after: Duration) -> Result<()>
     Ok(())
 }
 
-/// Removes the letters whose jobs would find their slots stored, and returns the others.
+/// Removes the letters whose jobs would find nothing to do, and returns the others.
 async fn drop_stored(term: &Term, series: &Series, letters: &[DeadLetter]) -> Result<Vec<DeadLetter>> {
-    let slot =
-        |letter: &DeadLetter| series.slot.slot_at(letter.slot.as_ref().map(|it| it.1).unwrap_or_default());
-    let (near, mut stored) = (Duration::from_secs(series.slot.as_secs().into()) * NEAR, Intervals::default());
-    for run in letters.chunk_by(|a, b| slot(b).start().duration_since(slot(a).end()).unsigned_abs() < near) {
-        let slots = Intervals::from_iter(run.iter().map(slot));
-        stored |= &(&slots - &term.repairs.records().holes(series, slots.bounds(series.slot)).await?);
+    let (records, near) = (term.repairs.records(), series.slot.duration() * NEAR);
+    let jobs = letters
+        .iter()
+        .map(|letter| SlotJob::decode(&letter.body).filter(|job| job.other_grid(series).is_none()));
+    let jobs: Vec<_> = jobs.map(|job| job.map(|job| (job.mode, job.slots(series)))).collect();
+    let ranges: Vec<_> =
+        jobs.iter().flatten().filter(|(mode, _)| *mode == Mode::Fill).map(|job| job.1).collect();
+    let mut holes = Intervals::default();
+    for run in ranges.chunk_by(|a, b| b.start().duration_since(a.end()).unsigned_abs() < near) {
+        let slots = Intervals::from_iter(&Vec::from_iter(run.iter().copied().map(Intervals::from)));
+        holes |= &records.holes(series, slots.bounds(series.slot)).await?;
     }
-    let is_moot =
-        |letter: &DeadLetter| stored.contains(slot(letter)) && jobs::is_done_by(letter, series, false);
-    let (moot, absent): (Vec<_>, Vec<_>) = letters.iter().cloned().partition(is_moot);
+    let (mut moot, mut absent) = (Vec::new(), Vec::new());
+    for (letter, job) in letters.iter().zip(jobs) {
+        let is_moot = match job {
+            Some((Mode::Fill, range)) => !range.is_empty() && (&holes & &range.into()).is_empty(),
+            Some((Mode::Revise(time), range)) => records.unrevised(series, range, time).await?.is_empty(),
+            _ => false,
+        };
+        if is_moot { &mut moot } else { &mut absent }.push(letter.clone());
+    }
     term.repairs.remove_dead_letters(&moot).await?;
     Ok(absent)
 }

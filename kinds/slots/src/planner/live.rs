@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use paceline_messages::{Priority, SlotRange};
+use paceline_messages::Priority;
 use paceline_producer::Result;
 use paceline_service::supervise;
 use tokio_util::sync::CancellationToken;
@@ -12,7 +12,9 @@ use tokio_util::sync::CancellationToken;
 use super::lane::{BRIEF_PAUSE, SlotLane, newest_due};
 use crate::{
     config::{LIVE_SPAN, Series},
+    grid::SlotRange,
     intervals::Intervals,
+    job::{self, Mode},
     records::StoreRecords,
 };
 
@@ -36,7 +38,7 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
     loop {
         let now = lane.now();
         let live = |(index, series): (usize, &&Series)| {
-            let next = lane.live.lock()[index].next;
+            let next = Some(lane.live.lock()[index].next).filter(|_| !lane.awaits_upgrade(series))?;
             Some((index, to_publish(series, next, || lane.failing_since(series, Priority::Live), now)?))
         };
         let due: Vec<_> = lane.series.iter().enumerate().filter_map(live).collect();
@@ -46,6 +48,12 @@ pub async fn run(lane: &SlotLane<'_>, stop: &CancellationToken) {
             lane.term.under_new_id("tick", tick(lane, &due, &mut state)).await
         };
         lane.term.problems.track(&lane.tenant.id, format_args!("publish to {}", lane.name), &result);
+
+        let waiting = lane.series.iter().find(|series| lane.awaits_upgrade(series));
+        let upgrade = waiting.map_or(Ok(()), |series| {
+            Err(format!("{} waits until no process of an older release is running", series.name))
+        });
+        lane.term.problems.track(&lane.tenant.id, format_args!("publish ranges to {}", lane.name), &upgrade);
 
         let next_due = lane
             .series
@@ -91,7 +99,7 @@ async fn tick(lane: &SlotLane<'_>, due: &[(usize, SlotRange)], state: &mut TickS
         };
         for ((index, _), slots) in batch.iter().zip(try_join_all(batch.iter().map(absent)).await?) {
             let series = lane.series[*index];
-            jobs.extend(series.messages(slots.slots(series.slot), false, &headers));
+            jobs.extend(job::messages(series, &slots, Mode::Fill, &headers).into_iter().rev());
         }
     }
     state.may_repeat = true;

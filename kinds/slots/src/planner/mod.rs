@@ -6,8 +6,9 @@
 //! ├ live        publishes slots as they fall due
 //! └ upkeep      owns the ledgers; a `plan` is one of them with the jobs that are out for it
 //!   ├ audit     finds holes
+//!   ├ revisions finds the stored slots that are to be read again
 //!   ├ backfills follows the requests that people have made
-//!   └ dispatch  publishes for both, a `window` at a time and at the lane's `pace`
+//!   └ dispatch  publishes for all three, a `window` at a time and at the lane's `pace`
 //! letters       retries, drops and expires dead letters
 //! retired       moves jobs out of the queues of an upstream that has been renamed
 //! ```
@@ -22,6 +23,7 @@ mod live;
 mod migration;
 mod plan;
 mod retired;
+mod revisions;
 mod steps;
 mod upkeep;
 mod window;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_messages::{Slot, SlotRange};
 
 use super::window::{Purpose, Window};
 use crate::{
     config::Series,
+    grid::{Slot, SlotRange},
     intervals::Intervals,
     records::{
         backfills::Backfill,
@@ -34,9 +34,17 @@ pub struct Plan<'a> {
     /// Slots that this scheduler published and then found lost, until it publishes them again.
     pub lost: Intervals,
     pub windows: Vec<Window>,
-    /// For repair and history.
+    /// For repair, revisions and history.
     pub turn: Turn,
+    pub revisions: Revisions,
     pub backfills: Vec<Running>,
+}
+
+pub struct Revisions {
+    /// The stored slots to read again, whether or not a job is out for them.
+    pub due: Intervals,
+    /// When more fall due.
+    pub look_at: Timestamp,
 }
 
 /// A backfill with the scheduler's notes on it.
@@ -65,6 +73,7 @@ impl<'a> Plan<'a> {
             lost: Intervals::default(),
             windows: Vec::new(),
             turn: Turn::default(),
+            revisions: Revisions { due: Intervals::default(), look_at: Timestamp::MAX },
             backfills: Vec::new(),
         }
     }
@@ -83,7 +92,9 @@ impl<'a> Plan<'a> {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.is_saved && self.windows.is_empty() && self.backfills.is_empty() && self.holes().is_empty()
+        let has_work =
+            !self.windows.is_empty() || !self.backfills.is_empty() || !self.revisions.due.is_empty();
+        self.is_saved && !has_work && self.holes().is_empty()
     }
 
     /// The slots up to `end` that the next audit must read.
@@ -98,7 +109,9 @@ impl<'a> Plan<'a> {
     /// Takes in what an audit has read, and returns the holes that are news.
     pub fn audited(&mut self, range: SlotRange, holes: &Intervals, now: Timestamp) -> Intervals {
         let news = holes - &self.recent;
-        self.stored(&(&Intervals::from(range) - holes), |purpose| !matches!(purpose, Purpose::Backfill(_)));
+        self.stored(&(&Intervals::from(range) - holes), |purpose| {
+            !matches!(purpose, Purpose::Backfill(_) | Purpose::Revision)
+        });
         self.recent |= holes;
         let old = self.series.slot.slots(now - REREAD, now).start().min(range.end());
         if old >= self.ledger.checked_until + CHECKPOINT_STEP {
@@ -129,6 +142,8 @@ impl<'a> Plan<'a> {
             record.failed += (failed & &record.left).count(width);
             record.left -= &done;
             *is_saved &= done.is_empty();
+        } else if *purpose == Purpose::Revision {
+            self.revisions.due -= &done;
         } else {
             self.settled |= failed;
             self.lost -= failed;
@@ -147,14 +162,22 @@ impl<'a> Plan<'a> {
         let wanted = match purpose {
             Purpose::Live => Intervals::default(),
             Purpose::Repair => self.holes().since(self.ledger.live_from),
+            Purpose::Revision => self.revisions.due.clone(),
             Purpose::History => self.holes().before(self.ledger.live_from),
             Purpose::Backfill(id) => {
                 let left = self.backfills.iter().find(|it| it.record.id == *id).map(|it| &it.record.left);
                 left.cloned().unwrap_or_default()
             }
         };
-        let sent: Intervals =
-            self.windows.iter().filter(|window| counts(window)).map(|it| &it.slots).collect();
+        // A revision stores no slot, and a job that stores one revises none.
+        let is_alike =
+            |window: &Window| (window.purpose == Purpose::Revision) == (*purpose == Purpose::Revision);
+        let sent: Intervals = self
+            .windows
+            .iter()
+            .filter(|window| is_alike(window) && counts(window))
+            .map(|it| &it.slots)
+            .collect();
         (&wanted - &sent).before(self.series.due_until(now))
     }
 

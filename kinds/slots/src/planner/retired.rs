@@ -13,7 +13,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::config::TenantSlots;
+use crate::{config::TenantSlots, job::SlotJob};
 
 /// Workers let go of a queue a moment after the reload. From then on it is looked at less and less often.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
@@ -67,12 +67,11 @@ async fn empty(term: &Term, tenant: &Tenant, queue: &Queue) -> Result<usize> {
 async fn forward(term: &Term, tenant: &Tenant, from: &Queue, delivery: Delivery) -> Result<()> {
     let mut message: Message = delivery.message.clone();
     let series = match codec::decode(&message.body) {
-        Ok(Job::CollectSlot(job)) => tenant.series().get(&job.series),
         Ok(Job::AuditMarker(_)) => {
             delivery.ack().await;
             return Ok(());
         }
-        _ => None,
+        other => other.ok().and_then(SlotJob::of).and_then(|job| tenant.series().get(&job.series)),
     };
     if series.is_none() {
         message.headers.queue = Some(from.to_string());

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use jiff::Timestamp;
 use paceline_broker::hinted;
 use paceline_producer::{LaneState, Result};
 use paceline_telemetry::{Gauges, Sample};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{audit, backfills, dispatch::Dispatcher, lane::SlotLane, plan::Plan};
+use super::{audit, backfills, dispatch::Dispatcher, lane::SlotLane, plan::Plan, revisions};
 use crate::records::backfills::topic;
 
 /// Rounds are this far apart while jobs are being done, and up to five times as far while none is.
@@ -82,6 +83,7 @@ impl Upkeep<'_> {
             lane.term.under_new_id("audit", self.audit()).await?;
             (has_audited, self.must_load_backfills) = (true, true);
         }
+        self.look_for_revisions(has_audited).await?;
         if self.must_load_backfills {
             backfills::load(lane, &mut self.plans, self.dispatcher.published).await?;
             self.must_load_backfills = false;
@@ -92,7 +94,22 @@ impl Upkeep<'_> {
             let sample = Sample::new("paceline_holes", holes as f64);
             self.gauges.show(vec![sample.with("tenant", &lane.tenant.id).with("lane", &lane.name)]);
         }
-        Ok(rest)
+        let look_at =
+            self.plans.iter().map(|plan| plan.revisions.look_at).min().filter(|it| *it < Timestamp::MAX);
+        let until_revisions =
+            look_at.map(|time| time.duration_since(lane.now()).try_into().unwrap_or(LEAST_REST));
+        Ok(rest.into_iter().chain(until_revisions).min())
+    }
+
+    async fn look_for_revisions(&mut self, at_all_series: bool) -> Result<()> {
+        let is_due = |plan: &&mut Plan<'_>| {
+            !plan.series.revise.is_empty() && (at_all_series || plan.revisions.look_at <= self.lane.now())
+        };
+        let mut due: Vec<_> = self.plans.iter_mut().filter(is_due).collect();
+        for batch in due.chunks_mut(READS_AT_ONCE) {
+            try_join_all(batch.iter_mut().map(|plan| revisions::look(self.lane, plan))).await?;
+        }
+        Ok(())
     }
 
     async fn audit(&mut self) -> Result<()> {

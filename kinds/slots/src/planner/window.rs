@@ -20,6 +20,8 @@ pub enum Purpose {
     Live,
     /// They should have been collected live.
     Repair,
+    /// They are stored, and due to be read again.
+    Revision,
     /// They lie between the series' `start` and the time when it was taken up.
     History,
     /// The backfill with this ID asks for them.

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_messages::{Priority, SlotRange};
+use paceline_messages::Priority;
 use paceline_producer::{Error, Estimate, Result};
 use paceline_service::Fleet;
-use paceline_store::leases;
+use paceline_store::{leases, processes::Process};
 use paceline_workers::pacing::allowance;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use super::checks::{check_order, check_width};
 use crate::{
     config::{Series, TenantSlots},
+    grid::SlotRange,
     intervals::Intervals,
     pace,
     records::{
@@ -48,6 +49,9 @@ pub struct Queued {
     pub already_stored: u64,
     /// Slots left out because they lie in the future.
     pub in_future: u64,
+    /// Slots left out because they are older than the series' `history`.
+    #[serde(default)]
+    pub too_old: u64,
     /// `false` if too much is stored to count it all. Then `queued` and the estimate are upper bounds.
     #[serde(default = "is_exact")]
     pub exact: bool,
@@ -67,7 +71,16 @@ fn is_exact() -> bool {
 impl Default for Queued {
     fn default() -> Self {
         let estimate = Estimate::default();
-        Self { queued: 0, already_stored: 0, in_future: 0, exact: true, estimate, backfill: None, next: None }
+        Self {
+            queued: 0,
+            already_stored: 0,
+            in_future: 0,
+            too_old: 0,
+            exact: true,
+            estimate,
+            backfill: None,
+            next: None,
+        }
     }
 }
 
@@ -77,6 +90,7 @@ impl Queued {
         self.queued += page.queued;
         self.already_stored += page.already_stored;
         self.in_future += page.in_future;
+        self.too_old += page.too_old;
         self.exact &= page.exact;
         self.estimate.merge(page.estimate);
     }
@@ -92,12 +106,13 @@ pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Que
     let mut exact = true;
     if !request.overwrite {
         (backfill.left, exact) = missing(records, series, range).await?;
-        backfill.calls = backfill.left.count(series.slot);
+        backfill.to_fetch = backfill.left.count(series.slot);
     }
     let mut queued = Queued {
-        queued: backfill.calls,
-        already_stored: range.len() - backfill.calls,
+        queued: backfill.to_fetch,
+        already_stored: range.len() - backfill.to_fetch,
         in_future: series.slot.slots(range.end(), request.to).len(),
+        too_old: series.slot.slots(request.from, range.start().min(request.to)).len(),
         exact,
         estimate: estimate(fleet, series, &backfill).await?,
         ..Queued::default()
@@ -106,14 +121,14 @@ pub async fn ask(fleet: &Fleet, series: &Series, request: Request) -> Result<Que
         let how = if request.overwrite { "overwrite" } else { "collect" };
         let what = format!(
             "{how} {} of the {} slots from {} to {}",
-            backfill.calls,
+            backfill.to_fetch,
             range.len(),
             range.start(),
             range.end()
         );
         tracing::info!(tenant = %series.tenant, series = %series.name, "asked to {what}");
         fleet.journal.record("request", Some(&series.tenant), &series.name, what);
-        if backfill.calls > 0 {
+        if backfill.to_fetch > 0 {
             queued.backfill = Some(start(fleet, series, &backfill, has_scheduler).await?);
         }
     }
@@ -138,27 +153,29 @@ async fn range(fleet: &Fleet, series: &Series, request: Request, has_scheduler: 
         let start = fleet.store.records().ledger_of(series).await?.map(|ledger| ledger.start);
         to = start.map_or(to, |start| to.min(series.due_until(soon).max(start)));
     }
-    Ok(series.slot.slots(request.from, to))
+    Ok(series.slot.slots(request.from.max(series.history_from(fleet.env.now())), to))
 }
 
 async fn estimate(fleet: &Fleet, series: &Series, backfill: &Backfill) -> Result<Estimate> {
     let (config, queue) = (fleet.config.current(), series.queue(Priority::Backfill));
-    let mut estimate = Estimate::default();
-    estimate.add(&config, &queue, backfill.calls, fleet.env.now());
+    let (mut estimate, calls) = (Estimate::default(), backfill.calls(series));
+    estimate.add(&config, &queue, calls, fleet.env.now());
     if let Some(tenant) =
-        config.tenants.get(&series.tenant).filter(|_| backfill.calls > 0 && !estimate.seconds.is_empty())
+        config.tenants.get(&series.tenant).filter(|_| calls > 0 && !estimate.seconds.is_empty())
     {
         let budget_of = |name| Some(&tenant.lanes[&tenant.series().get(name)?.lane()].name);
         let running = fleet.store.records().some_running_backfills(&tenant.id, COUNTED_AHEAD).await?;
         let others = running.iter().filter(|other| !other.is_same(backfill));
         let others = others.filter(|other| budget_of(&other.series) == budget_of(&series.name));
-        let in_turns: u64 = others.map(|other| other.remaining().min(backfill.calls)).sum();
+        let in_turns: u64 = others
+            .filter_map(|other| Some(other.calls(tenant.series().get(&other.series)?).min(calls)))
+            .sum();
         let in_queue = fleet.broker.depth(&queue).await.map_or(0, |depth| depth.ready);
         estimate.add_ahead(&config, &queue, in_turns.max(in_queue), fleet.env.now());
     }
     if let Some(budget) = config.tenants.get(&series.tenant).and_then(|it| it.lanes.get(&series.lane())) {
         let allowance = allowance::read(&fleet.store, &series.tenant, budget).await?;
-        if let Some(under_quota) = allowance.seconds_for(backfill.calls, fleet.env.now()) {
+        if let Some(under_quota) = allowance.seconds_for(calls, fleet.env.now()) {
             let seconds = estimate.seconds.entry(budget.name.clone()).or_default();
             *seconds = seconds.max(under_quota);
         }
@@ -199,8 +216,8 @@ async fn try_start(
     } else {
         let others: Intervals =
             running.iter().filter(|other| other.is_for(series)).map(|other| &other.left).collect();
-        let size = first_window(fleet, series, backfill.calls, has_scheduler).await;
-        backfill.first_window = (&backfill.left - &others).newest(series.slot, size);
+        let size = first_window(fleet, series, backfill.calls(series), has_scheduler).await;
+        backfill.first_window = (&backfill.left - &others).newest(series.slot, series.batch, size);
     }
     if !records.put_backfill(tenant, &backfill, same).await? {
         return Ok(None);
@@ -225,6 +242,11 @@ async fn first_window(fleet: &Fleet, series: &Series, calls: u64, has_scheduler:
     else {
         return 0;
     };
+    // An older worker does not know the jobs of such a series.
+    if !series.is_plain() && fleet.store.processes().await.is_ok_and(|all| all.iter().any(Process::is_older))
+    {
+        return 0;
+    }
     let max_depth = config.scheduler.max_depth.get().into();
     let rate = config.tenants.get(&series.tenant).and_then(|tenant| tenant.lanes.get(&series.lane())?.rate);
     let rate = rate.map(|rate| rate.per_second());

@@ -15,14 +15,18 @@ use utoipa::ToSchema;
 use super::failures;
 use crate::{
     config::{Series, TenantSlots},
+    intervals::Intervals,
     records::{
         StoreRecords,
         backfills::{self, Backfill, End},
+        points::Order,
     },
 };
 
 /// With no scheduler to record their progress, that of the newest few is read from the items.
 const READ_WITHOUT_SCHEDULER: usize = 20;
+/// The most items that are read to bring a backfill's count up to date as it is cancelled.
+const RECOUNTED: usize = 5000;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Backfills {
@@ -56,7 +60,7 @@ pub struct Progress {
     pub asked_at: Timestamp,
     /// For a running one under a `rate` or a known quota: the time that it needs beside live slots and the tenant's others.
     pub seconds_left: Option<f64>,
-    /// What keeps a running one from going on, if that is the config, the upstream or the lack of a scheduler.
+    /// What keeps a running one from going on, if that is the config, a pause, the upstream or the lack of a scheduler.
     pub problem: Option<String>,
 }
 
@@ -114,22 +118,28 @@ async fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Resu
     let (config, now) = (fleet.config.current(), fleet.env.now());
     let budget_of = |backfill| Some(&tenant.lanes[&series_of(tenant, backfill)?.lane()]);
     let mut budgets = HashMap::<&str, (Option<f64>, Vec<u64>)>::new();
+    let calls_of =
+        |backfill: &Backfill| series_of(tenant, backfill).map_or(0, |series| backfill.calls(series));
     for (budget, backfill) in backfills.iter().filter_map(|backfill| Some((budget_of(backfill)?, backfill))) {
         let unused = || (config.spare_rate(tenant, budget, now), Vec::new());
-        budgets.entry(&budget.name).or_insert_with(unused).1.push(backfill.remaining());
+        budgets.entry(&budget.name).or_insert_with(unused).1.push(calls_of(backfill));
     }
     let (processes, mut allowances) = (fleet.store.processes().await?, HashMap::new());
     for budget in tenant.lanes.values().filter(|budget| budgets.contains_key(budget.name.as_str())) {
         allowances.insert(&budget.name, allowance::read(&fleet.store, &tenant.id, budget).await?);
     }
+    let mut paused = HashSet::new();
+    for (lane, _) in tenant.lanes.iter().filter(|(_, budget)| budgets.contains_key(budget.name.as_str())) {
+        paused.extend(fleet.store.lane(&tenant.id, lane).await?.paused_at.map(|_| lane));
+    }
     let progress = |backfill| {
         let mut progress = describe(backfill);
         match budget_of(backfill).map(|budget| (&budgets[budget.name.as_str()], &allowances[&budget.name])) {
             _ if backfill.end.is_some() => {}
-            None => {
-                progress.problem =
-                    Some("its series has left the config, or has another slot or metric_name".into())
-            }
+            None => progress.problem = Some(
+                "its series has left the config, or has another slot or metric_name; cancel it, or undo that"
+                    .into(),
+            ),
             Some(((Some(spare), _), _)) if *spare <= 0.0 => {
                 progress.problem = Some("live slots take all of its rate".into())
             }
@@ -138,7 +148,8 @@ async fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Resu
             }
             Some(((spare, sharing), allowance)) => {
                 // They take turns, so each of the others gets as many calls as this one, unless it ends first.
-                let calls: u64 = sharing.iter().map(|other| backfill.remaining().min(*other)).sum();
+                let own = calls_of(backfill);
+                let calls: u64 = sharing.iter().map(|other| own.min(*other)).sum();
                 progress.seconds_left = spare
                     .map(|spare| calls as f64 / spare)
                     .into_iter()
@@ -150,6 +161,9 @@ async fn running(fleet: &Fleet, tenant: &Tenant, backfills: &[Backfill]) -> Resu
         if let Some(circuit) = series.and_then(|series| failures::open_circuits(&processes, series).next()) {
             (progress.problem, progress.seconds_left) =
                 (Some(format!("it is failing: {}", circuit.cause)), None);
+        }
+        if series.is_some_and(|series| paused.contains(&series.lane())) {
+            (progress.problem, progress.seconds_left) = (Some("its lane is paused".into()), None);
         }
         progress
     };
@@ -181,15 +195,26 @@ fn describe(backfill: &Backfill) -> Progress {
 
 pub async fn cancel(fleet: &Fleet, tenant: &Tenant, which: Cancel<'_>) -> Result<Vec<CancelledBackfill>> {
     let (records, mut cancelled) = (fleet.store.records(), Vec::new());
-    for backfill in records.running_backfills(&tenant.id, None).await? {
+    for mut backfill in records.running_backfills(&tenant.id, None).await? {
         let lane = tenant.series().get(&backfill.series).map(Series::lane);
         if which.id.is_none_or(|id| id == backfill.id)
             && which.lane.is_none_or(|only| Some(only) == lane.as_ref())
         {
+            // The record is a few seconds behind the items.
+            if let Some(series) = series_of(tenant, &backfill).filter(|_| !backfill.overwrite) {
+                let scan = records
+                    .scan(series, backfill.left.bounds(series.slot), Order::NewestFirst, RECOUNTED)
+                    .await?;
+                backfill.left -= &(&Intervals::from(scan.read) - &scan.holes);
+            }
             if !which.dry_run {
                 records.end_backfill(&tenant.id, &backfill, End::Cancelled).await?;
             }
-            cancelled.push(CancelledBackfill { jobs: backfill.remaining(), id: backfill.id, lane });
+            cancelled.push(CancelledBackfill {
+                jobs: series_of(tenant, &backfill).map_or(backfill.remaining(), |it| backfill.calls(it)),
+                id: backfill.id,
+                lane,
+            });
         }
     }
     if !which.dry_run && !cancelled.is_empty() {

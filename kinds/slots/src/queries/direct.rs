@@ -1,6 +1,6 @@
 //! Publishes a range straight to the broker, a page at a time. It needs no API, no scheduler and no store.
 
-use paceline_messages::{Priority, SlotRange};
+use paceline_messages::Priority;
 use paceline_producer::{
     Result,
     request::{self, Published},
@@ -11,7 +11,12 @@ use super::{
     backfill::{AHEAD, Queued, Request, missing},
     checks::{check_order, check_width},
 };
-use crate::{config::Series, records::StoreRecords};
+use crate::{
+    config::Series,
+    grid::SlotRange,
+    job::{self, Mode},
+    records::StoreRecords,
+};
 
 const PAGE: u64 = 20_000;
 
@@ -21,26 +26,25 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store
     if use_store {
         check_width(&fleet.store, series).await?;
     }
-    let whole = series.slot.slots(request.from, request.to.min(fleet.env.now() + AHEAD));
+    let now = fleet.env.now();
+    let whole = series.slot.slots(request.from.max(series.history_from(now)), request.to.min(now + AHEAD));
+    let too_old = series.slot.slots(request.from, whole.start().min(request.to)).len();
     if request.dry_run {
-        return count(fleet, series, whole, request, use_store).await;
+        return Ok(Queued { too_old, ..count(fleet, series, whole, request, use_store).await? });
     }
-    let (range, rest) = whole.split_at(PAGE);
+    let (range, rest) = whole.split_at(PAGE.next_multiple_of(series.batch));
     let slots = match request.overwrite || !use_store {
         true => range.into(),
         false => fleet.store.records().holes(series, range).await?,
     };
-    let jobs: Vec<_> = slots.slots(series.slot).map(|slot| series.job(slot, request.overwrite)).collect();
+    let (mut jobs, queued) =
+        (job::all(series, &slots, Mode::of(request.overwrite)), slots.count(series.slot));
+    jobs.reverse();
     let how = if request.overwrite { "overwrite" } else { "collect" };
-    let what = format!(
-        "{how} {} of the {} slots from {} to {}",
-        jobs.len(),
-        range.len(),
-        range.start(),
-        range.end()
-    );
+    let what =
+        format!("{how} {queued} of the {} slots from {} to {}", range.len(), range.start(), range.end());
     let queue = series.queue(Priority::Backfill);
-    let Published { queued, estimate } =
+    let Published { estimate, .. } =
         request::publish(fleet, &queue, &jobs, &series.name, &what, false).await?;
     let next = (!rest.is_empty()).then(|| rest.start());
     let in_future = if next.is_none() { series.slot.slots(range.end(), request.to).len() } else { 0 };
@@ -48,6 +52,7 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store
         queued,
         already_stored: range.len() - queued,
         in_future,
+        too_old,
         estimate,
         next,
         ..Queued::default()
@@ -69,6 +74,11 @@ async fn count(
     let (queued, in_future) = (slots.count(series.slot), series.slot.slots(range.end(), request.to).len());
     let mut total =
         Queued { queued, already_stored: range.len() - queued, in_future, exact, ..Queued::default() };
-    total.estimate.add(&fleet.config.current(), &series.queue(Priority::Backfill), queued, fleet.env.now());
+    total.estimate.add(
+        &fleet.config.current(),
+        &series.queue(Priority::Backfill),
+        series.calls_for(&slots),
+        fleet.env.now(),
+    );
     Ok(total)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paceline_config::Config;
-use paceline_messages::{Priority, Queue, Slot, SlotRange, SlotWidth};
+use paceline_messages::{Priority, Queue};
 use paceline_store::{
     Result,
     dead_letters::DeadLetter,
@@ -14,11 +14,13 @@ use paceline_store::{
 
 use crate::{
     config::{Series, TenantSlots},
+    grid::{Grid, SlotRange},
     intervals::Intervals,
+    job::SlotJob,
     records::{Records, backfills::Backfill, discards::Discards},
 };
 
-const ONE_SECOND: SlotWidth = SlotWidth::from_secs(1).unwrap();
+const ONE_SECOND: Grid = Grid::of_seconds(1);
 
 pub struct Failures {
     /// The part of the range that was read.
@@ -28,7 +30,8 @@ pub struct Failures {
 }
 
 struct Death {
-    slot: Slot,
+    /// All the slots of its job. Those that are not holes may well have been stored by it.
+    slots: SlotRange,
     at: Timestamp,
     reason: String,
 }
@@ -43,24 +46,45 @@ impl Failures {
         if backfill.retries_failures { self.dead_since(backfill.asked_at) } else { self.all() }
     }
 
-    fn dead_since(&self, time: Timestamp) -> Intervals {
-        self.deaths.iter().filter(|death| death.at >= time).map(|death| death.slot).collect()
+    /// The slots whose job has died since the latest of their revisions that is due at `now` fell due.
+    pub fn of_revisions(&self, series: &Series, now: Timestamp) -> Intervals {
+        let failed = |death: &Death| {
+            let (at, slots) = (death.at, death.slots.iter());
+            slots.filter(move |slot| series.age_at(*slot, now).is_some_and(|age| slot.due(age) <= at))
+        };
+        self.deaths.iter().flat_map(failed).collect()
     }
 
-    /// The slots that have letters, by the reason of the latest.
-    pub fn dead(&self) -> BTreeMap<&str, Intervals> {
-        let mut slots = BTreeMap::<_, Vec<_>>::new();
-        let of_each_slot = self.deaths.chunk_by(|a, b| a.slot == b.slot);
-        for death in of_each_slot.filter_map(|deaths| deaths.iter().max_by_key(|death| death.at)) {
-            slots.entry(death.reason.as_str()).or_default().push(death.slot);
-        }
-        slots.into_iter().map(|(reason, slots)| (reason, slots.into_iter().collect())).collect()
+    fn dead_since(&self, time: Timestamp) -> Intervals {
+        union(self.deaths.iter().filter(|death| death.at >= time).map(|death| death.slots))
     }
+
+    /// The slots that have letters, in runs of letters with one reason. The latest come first.
+    pub fn dead(&self) -> Vec<(&str, Intervals)> {
+        let mut deaths = Vec::from_iter(&self.deaths);
+        deaths.sort_by_key(|death| std::cmp::Reverse(death.at));
+        let runs = deaths.chunk_by(|a, b| a.reason == b.reason);
+        runs.map(|run| (run[0].reason.as_str(), union(run.iter().map(|death| death.slots)))).collect()
+    }
+}
+
+fn union(ranges: impl Iterator<Item = SlotRange>) -> Intervals {
+    Vec::from_iter(ranges.map(Intervals::from)).iter().collect()
+}
+
+/// A letter is filed under the first of its job's slots.
+fn slots_of(letter: &DeadLetter, series: &Series, filed_under: Timestamp) -> SlotRange {
+    let range =
+        SlotJob::decode(&letter.body).filter(|job| job.is_range() && job.other_grid(series).is_none());
+    let range = range.map(|job| job.slots(series).split_at(series.batch).0);
+    range.unwrap_or_else(|| series.slot.slot_at(filed_under).into())
 }
 
 /// Reads `range` from its start, as far as `limit` letters reach.
 pub async fn find(records: Records<'_>, series: &Series, range: SlotRange, limit: usize) -> Result<Failures> {
-    let mut letters = std::pin::pin!(records.dead_slots(&series.tenant, &series.name, range).take(limit));
+    let filed_under = range.reaching_back(range.len() + series.batch - 1).times();
+    let mut letters =
+        std::pin::pin!(records.dead_slots(&series.tenant, &series.name, filed_under).take(limit));
     let (mut deaths, mut hidden, mut count, mut last) =
         (Vec::new(), BTreeMap::<_, Vec<_>>::new(), 0, range.start());
     while let Some(letter) = letters.try_next().await? {
@@ -68,7 +92,10 @@ pub async fn find(records: Records<'_>, series: &Series, range: SlotRange, limit
         (count, last) = (count + 1, slot.start());
         match (speaks_for(&letter, series), letter.discarded) {
             (true, true) => hidden.entry(letter.reason).or_default().push(slot),
-            (true, false) => deaths.push(Death { slot, at: letter.died_at, reason: letter.reason }),
+            (true, false) => {
+                let slots = slots_of(&letter, series, last);
+                deaths.push(Death { slots, at: letter.died_at, reason: letter.reason });
+            }
             (false, _) => {}
         }
     }
@@ -86,7 +113,8 @@ pub async fn give_up(records: Records<'_>, config: &Config, letters: &[DeadLette
         let Some((tenant, (name, time))) = letter.tenant().zip(letter.slot.as_ref()) else { continue };
         let series = config.tenants.get(tenant).and_then(|tenant| tenant.series().get(name));
         if series.is_none_or(|series| speaks_for(letter, series)) {
-            let slot = series.map_or(ONE_SECOND, |series| series.slot).slot_at(*time);
+            let slot =
+                series.map_or(ONE_SECOND.slot_at(*time).into(), |series| slots_of(letter, series, *time));
             by_series
                 .entry((tenant, name))
                 .or_default()
@@ -96,8 +124,7 @@ pub async fn give_up(records: Records<'_>, config: &Config, letters: &[DeadLette
         }
     }
     for ((tenant, series), slots) in by_series {
-        let by_reason =
-            slots.into_iter().map(|(reason, slots)| (reason, slots.into_iter().collect())).collect();
+        let by_reason = slots.into_iter().map(|(reason, slots)| (reason, union(slots.into_iter()))).collect();
         records.add_discards(tenant, series, &by_reason).await?;
     }
     Ok(())

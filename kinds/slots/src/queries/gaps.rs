@@ -1,7 +1,7 @@
 //! A series' holes as ranges, each with what is to become of it.
 
 use jiff::Timestamp;
-use paceline_messages::{Priority, SeriesName};
+use paceline_messages::{Priority, Reason, SeriesName};
 use paceline_producer::Result;
 use paceline_service::Fleet;
 use paceline_store::leases;
@@ -32,7 +32,8 @@ pub enum State {
     Pending,
     /// Its job is among the dead letters.
     Dead,
-    /// Its letter was discarded or has expired, or it is older than `catch_up`. It is repaired only on request.
+    /// Its letter was discarded or has expired, or it is older than `catch_up`, and it is repaired only on request.
+    /// Or it is older than `history`, and cannot be.
     Abandoned,
 }
 
@@ -145,6 +146,11 @@ impl Known<'_> {
             }));
             holes -= slots;
         };
+        take(
+            &Intervals::between(Timestamp::MIN, series.history_from(now)),
+            State::Abandoned,
+            Some(Reason::TooOld.as_str()),
+        );
         let wanted = |refusal: Option<&str>| if refusal.is_some() { State::Missing } else { State::Pending };
         for backfill in self.backfills.iter().filter(|backfill| backfill.is_for(series)) {
             let coming =

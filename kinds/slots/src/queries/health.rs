@@ -54,8 +54,8 @@ async fn problem(
 ) -> Result<Option<String>> {
     let (name, width, due_until) = (&series.name, i64::from(series.slot.as_secs()), series.due_until(now));
     let absent = series.slot.slots(due_until - jiff::SignedDuration::from_secs(lag), due_until);
-    let (_, newest) = absent.split_at(absent.len().saturating_sub(NEWEST));
-    let letters: Vec<_> = store.dead_slots(&series.tenant, name, newest).try_collect().await?;
+    let letters: Vec<_> =
+        store.dead_slots(&series.tenant, name, absent.last(NEWEST).times()).try_collect().await?;
     Ok(match letters.iter().rfind(|letter| !letter.discarded) {
         Some(letter) => {
             Some(format!("{name} is {lag} s behind: {}; see `paceline dead list`", letter.detail))

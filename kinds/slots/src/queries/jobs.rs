@@ -4,37 +4,46 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use paceline_config::Config;
-use paceline_messages::{CollectSlot, Job, Priority, Queue, SeriesName, TenantId, codec, time};
+use paceline_messages::{Priority, Queue, SeriesName, TenantId, codec, time};
 use paceline_producer::{Error, Result, Routed, catalog};
 use paceline_store::{Store, dead_letters::DeadLetter};
 use serde_json::Value;
 
 use crate::{
     config::{Series, TenantSlots, find_series},
+    job::{self, SlotJob},
     records::StoreRecords,
 };
 
 /// Checks a job against the config, completes it, and picks its queue.
 pub fn route(value: &mut Value, config: &Config) -> Result<Routed> {
     // On the wire a time needs its offset. Here, as on the command line, it may be in the tenant's zone.
-    if let Some(tenant) = value["tenant"].as_str().and_then(|name| config.tenants.get(name))
-        && let Some(Value::String(slot)) = value.get_mut("slot")
-    {
-        *slot = time::parse_absolute(slot, Some(&tenant.time_zone)).map_err(Error::invalid)?.to_string();
+    if let Some(tenant) = value["tenant"].as_str().and_then(|name| config.tenants.get(name)) {
+        for field in ["slot", "from", "to"] {
+            if let Some(Value::String(text)) = value.get_mut(field) {
+                *text =
+                    time::parse_absolute(text, Some(&tenant.time_zone)).map_err(Error::invalid)?.to_string();
+            }
+        }
     }
-    let Job::CollectSlot(mut job) = codec::from_value(value).map_err(Error::invalid)? else {
-        return Err(Error::invalid("it is not a collect_slot job"));
-    };
-    let tenant = catalog::tenant(config, &job.tenant)?;
-    let series = find_series(&tenant, &job.series)?;
-    if let Some(width) = job.width.replace(series.slot).filter(|width| *width != series.slot) {
+    let given = SlotJob::of(codec::from_value(value).map_err(Error::invalid)?);
+    let given = given.ok_or_else(|| Error::invalid("it is not a job for slots"))?;
+    let tenant = catalog::tenant(config, &given.tenant)?;
+    let series = find_series(&tenant, &given.series)?;
+    if let Some(width) = given.other_grid(series) {
         return Err(Error::Invalid(format!(
             "the job is for a {width} slot, but the series has {}",
             series.slot
         )));
     }
-    job.slot = series.slot.slot_at(job.slot).start();
-    let body = codec::encode(&Job::CollectSlot(job));
+    let slots = given.slots(series);
+    if !(1..=series.batch).contains(&slots.len()) {
+        let (count, batch) = (slots.len(), series.batch);
+        return Err(Error::Invalid(format!(
+            "the job has {count} slots, and the series' batch allows 1 to {batch}; `publish slots` takes any range"
+        )));
+    }
+    let body = codec::encode(&job::new(series, slots, given.mode));
     Ok(Routed { queue: series.queue(Priority::Backfill), body, subject: Some(series.name.to_string()) })
 }
 
@@ -56,11 +65,11 @@ pub async fn check_widths(
     Ok(())
 }
 
-/// The series and slot that a dead job of `tenant` asked for.
+/// The series and the first slot that a dead job of `tenant` asked for.
 pub fn slot_of(body: &[u8], tenant: &TenantId, config: &Config) -> Option<(SeriesName, Timestamp)> {
-    let job = decode(body).filter(|job| job.tenant == *tenant)?;
-    let series = configured(config, tenant, &job.series);
-    Some((job.series, series.map_or(job.slot, |series| series.slot.slot_at(job.slot).start())))
+    let job = SlotJob::decode(body).filter(|job| job.tenant == *tenant)?;
+    let start = configured(config, tenant, &job.series).map_or(job.from, |series| job.slots(series).start());
+    Some((job.series, start))
 }
 
 /// A slot is replayed on its series' backfill queue, wherever that is now.
@@ -78,8 +87,7 @@ pub async fn reroute(
         if !conflicts.contains_key(&series.metric_name) {
             conflicts.insert(&series.metric_name, store.records().width_conflict(series).await?);
         }
-        let other_width =
-            decode(&letter.body).and_then(|job| job.width).filter(|width| *width != series.slot);
+        let other_width = SlotJob::decode(&letter.body).and_then(|job| job.other_grid(series));
         *destination = match (&conflicts[&series.metric_name], other_width) {
             (Some(conflict), _) => Err(conflict.to_string()),
             (None, Some(width)) => Err(format!(
@@ -90,17 +98,6 @@ pub async fn reroute(
         };
     }
     Ok(())
-}
-
-/// Whether a dead job has nothing left to do once its slot has been stored, or else `overwritten`.
-pub fn is_done_by(letter: &DeadLetter, series: &Series, overwritten: bool) -> bool {
-    decode(&letter.body).is_some_and(|job| {
-        job.width.is_none_or(|width| width == series.slot) && (overwritten || !job.overwrite)
-    })
-}
-
-fn decode(body: &[u8]) -> Option<CollectSlot> {
-    if let Ok(Job::CollectSlot(job)) = codec::decode(body) { Some(job) } else { None }
 }
 
 fn configured<'a>(config: &'a Config, tenant: &TenantId, name: &SeriesName) -> Option<&'a Series> {

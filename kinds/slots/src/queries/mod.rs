@@ -10,4 +10,5 @@ pub(crate) mod health;
 pub(crate) mod jobs;
 pub mod points;
 pub(crate) mod purge;
+pub mod revisions;
 pub(crate) mod trace;

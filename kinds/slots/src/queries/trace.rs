@@ -28,16 +28,16 @@ pub async fn stored_by(
 }
 
 async fn search(store: &Store, series: &Series, id: &CorrelationId, tick: Timestamp) -> Result<Vec<Entry>> {
-    let due = series.slot.slot_at(series.due_until(tick) - Duration::from_secs(1));
+    let due = series.newest_due(tick);
     let near = series.slot.slots(due.start() - LIVE_SPAN, due.end() + Duration::from_secs(2));
-    let points = store.records().points(&series.metric_name, near, 100).await?;
+    let points = store.records().points(&series.metric_name, near, 100, usize::MAX).await?;
     let ours = points.into_iter().filter(|point| point.correlation_id.as_deref() == Some(id.as_str()));
     let entry = |point: Point| Entry {
         at: tick,
         event: "published".into(),
         tenant: Some(series.tenant.clone()),
         subject: format!("{}@{}", series.name, point.slot),
-        detail: format!("by the scheduler; stored with the value {}", point.value),
+        detail: format!("by the scheduler; stored with the value {}", point.content),
     };
     Ok(ours.map(entry).collect())
 }

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paceline_broker::Message;
 use paceline_env::Env;
-use paceline_messages::{CorrelationId, SeriesName, SlotRange, SlotWidth, TenantId};
+use paceline_messages::{CorrelationId, SeriesName, TenantId};
 use paceline_producer::request;
 use paceline_store::{
     Result,
@@ -19,7 +19,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Series,
+    grid::{Grid, SlotRange},
     intervals::Intervals,
+    job::{self, Mode},
     records::{Records, ledgers},
 };
 
@@ -34,7 +36,7 @@ pub struct Backfill {
     pub id: String,
     pub series: SeriesName,
     pub metric_name: String,
-    pub width: SlotWidth,
+    pub width: Grid,
     pub from: Timestamp,
     pub to: Timestamp,
     pub overwrite: bool,
@@ -49,8 +51,8 @@ pub struct Backfill {
     /// Those of them that the API has published itself.
     pub first_window: Intervals,
     /// How many slots it had to fetch when it was asked for, at most.
-    pub calls: u64,
-    /// How many of its jobs have been seen to succeed, and how many slots have failed.
+    pub to_fetch: u64,
+    /// How many slots its jobs have been seen to store, and how many have failed.
     pub fetched: u64,
     pub failed: u64,
     pub end: Option<End>,
@@ -84,7 +86,7 @@ impl Backfill {
             retries_failures: true,
             left: range.into(),
             first_window: Intervals::default(),
-            calls: range.len(),
+            to_fetch: range.len(),
             fetched: 0,
             failed: 0,
             end: None,
@@ -93,20 +95,25 @@ impl Backfill {
 
     /// Its jobs for `slots`, newest first.
     pub fn messages(&self, env: &Env, series: &Series, slots: &Intervals) -> Vec<Message> {
-        let mut headers = request::headers(env, self.calls);
+        let mut headers = request::headers(env, self.to_fetch.div_ceil(series.batch));
         headers.correlation_id = Some(self.correlation_id.to_string());
         headers.traceparent = self.traceparent.clone();
         headers.backfill = Some(self.id.clone());
-        series.messages(slots.slots(self.width).rev(), self.overwrite, &headers)
+        job::messages(series, slots, Mode::of(self.overwrite), &headers)
     }
 
     pub fn range(&self) -> SlotRange {
         self.width.slots(self.from, self.to)
     }
 
-    /// How many calls it still needs, at most.
+    /// How many slots it still has to fetch, at most.
     pub fn remaining(&self) -> u64 {
-        self.left.count(self.width).min(self.calls.saturating_sub(self.fetched + self.failed))
+        self.left.count(self.width).min(self.to_fetch.saturating_sub(self.fetched + self.failed))
+    }
+
+    /// How many calls those take, if each is one page.
+    pub fn calls(&self, series: &Series) -> u64 {
+        series.calls_for(&self.left).min(self.remaining())
     }
 
     /// Whether `series` is still the one that it was asked of.
@@ -123,6 +130,7 @@ impl Backfill {
     fn bounded(&self) -> Self {
         let mut copy = self.clone();
         copy.left.coalesce(MOST_INTERVALS);
+        copy.first_window.coalesce(MOST_INTERVALS);
         copy
     }
 
@@ -133,7 +141,7 @@ impl Backfill {
 
     fn running_key(&self, tenant: &TenantId) -> Key {
         let Self { series, width, from, to, overwrite, .. } = self;
-        ledgers::key(tenant, format!("running#{series}#{width}#{from}#{to}#{overwrite}"))
+        ledgers::key(tenant, format!("running#{series}#{}#{from}#{to}#{overwrite}", width.width))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use bigdecimal::BigDecimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -16,6 +17,12 @@ pub struct Decimal {
 impl Decimal {
     pub fn zero() -> Self {
         Self { text: "0".into(), meaning: Default::default() }
+    }
+
+    /// The exact sum, if that can be stored.
+    pub fn sum<'a>(terms: impl Iterator<Item = &'a Self>) -> Result<Self, &'static str> {
+        let sum: BigDecimal = terms.filter_map(|term| term.text.parse::<BigDecimal>().ok()).sum();
+        sum.normalized().to_plain_string().parse()
     }
 }
 
@@ -101,6 +108,15 @@ mod tests {
         assert_eq!(decimal("1.50e3"), decimal("1500"));
         assert_ne!(decimal("150"), decimal("15"));
         assert_ne!(decimal("-1"), decimal("1"));
+    }
+
+    #[test]
+    fn a_sum_is_exact_or_refused() {
+        let sum =
+            |terms: &[&str]| Decimal::sum(terms.iter().map(|it| decimal(it)).collect::<Vec<_>>().iter());
+        assert_eq!(sum(&["0.1", "0.2", "1e2"]).unwrap().to_string(), "100.3");
+        assert_eq!(sum(&[&"1".repeat(38), &"2".repeat(38)]).unwrap().to_string(), "3".repeat(38));
+        assert!(sum(&["1e30", "1e-30"]).is_err());
     }
 
     #[test]

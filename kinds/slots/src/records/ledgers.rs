@@ -5,7 +5,7 @@
 
 use futures::Stream;
 use jiff::Timestamp;
-use paceline_messages::{SlotWidth, TenantId};
+use paceline_messages::TenantId;
 use paceline_store::{
     Result,
     state::{Key, Record},
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Series,
+    grid::Grid,
     intervals::Intervals,
     records::{Records, schedules::Progress},
 };
@@ -25,7 +26,7 @@ pub const MOST_INTERVALS: usize = 128;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     pub metric_name: String,
-    pub width: SlotWidth,
+    pub width: Grid,
     /// Where the series begins.
     pub start: Timestamp,
     /// Slots before this are history, from before a scheduler took the series up. To give up on one is no loss.
@@ -35,6 +36,9 @@ pub struct Ledger {
     pub holes: Intervals,
     /// Holes before this have been abandoned.
     pub wanted_from: Timestamp,
+    /// Every revision that fell due before this has been made, or has failed. `None` if the series has no `revise`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revised_until: Option<Timestamp>,
     /// The lease token of the scheduler that wrote it.
     pub fence: u64,
 }
@@ -55,6 +59,7 @@ impl Ledger {
             checked_until: start,
             holes: Intervals::default(),
             wanted_from: now - series.catch_up,
+            revised_until: series.revise.first().map(|_| now - series.catch_up),
             fence: 0,
         }
     }
@@ -91,6 +96,7 @@ impl Ledger {
             checked_until: self.checked_until.max(start),
             holes: (&self.holes | &Intervals::between(start, self.start)).since(start),
             wanted_from: self.wanted_from.min(now - series.catch_up),
+            revised_until: series.revise.first().map(|_| self.revised_until.unwrap_or(now - series.catch_up)),
             ..self.clone()
         }
     }

@@ -1,6 +1,8 @@
 //! What slots keep in the store: a module for each record, with its type, keys, version and queries.
 
 pub mod backfills;
+pub mod changes;
+mod content;
 mod decimal;
 pub mod discards;
 pub mod ledgers;
@@ -8,6 +10,7 @@ pub mod points;
 pub mod schedules;
 pub mod widths;
 
+pub use content::{Content, Labels, Row};
 pub use decimal::Decimal;
 
 use std::ops::Deref;

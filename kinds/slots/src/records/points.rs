@@ -2,33 +2,41 @@
 //!
 //! Other collectors may write to the same table, so the layout is fixed and has no version attribute.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use aws_sdk_dynamodb::{
     operation::query::builders::QueryFluentBuilder,
     types::{AttributeValue, KeysAndAttributes},
 };
-use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 use jiff::Timestamp;
-use paceline_messages::{CorrelationId, Slot, SlotRange};
+use paceline_messages::CorrelationId;
 use paceline_store::{
     Insertion, Item, Result,
     tables::{METRIC, SLOT},
 };
 
-use super::Decimal;
-use crate::{config::Series, intervals::Intervals, records::Records};
+use super::Content;
+use crate::{
+    config::Series,
+    grid::{Slot, SlotRange},
+    intervals::Intervals,
+    records::Records,
+};
 
 /// A page of the default size, and the point that shows whether there is another.
 const POINTS_IN_A_REPLY: u16 = 1001;
 const KEYS_IN_A_REPLY: usize = 5000;
-const VALUE: &str = "count";
 const CORRELATION_ID: &str = "correlationId";
+const AGE: &str = "revisedAfter";
+pub(super) const VERSION_ATTRIBUTES: [&str; 3] = ["count", CORRELATION_ID, AGE];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Point {
     pub slot: Timestamp,
-    pub value: Decimal,
+    pub content: Content,
+    /// The greatest age of `revise` at which it has been read.
+    pub age: Option<Duration>,
     pub correlation_id: Option<String>,
 }
 
@@ -45,34 +53,17 @@ pub struct Scan {
 }
 
 impl Records<'_> {
-    /// Stores a slot unless it is stored already. Then the answer has the stored value, if there is one.
-    pub async fn insert_point(
-        self,
-        metric: &str,
-        slot: Slot,
-        value: &Decimal,
-        id: &CorrelationId,
-    ) -> Result<Insertion<Option<Decimal>>> {
-        Ok(match self.limited(|| self.insert(|| item(metric, slot, value, id))).await? {
+    /// Stores a slot unless it is stored already. Then the answer has what is stored.
+    pub async fn insert_point(self, metric: &str, point: &Point) -> Result<Insertion<Content>> {
+        Ok(match self.limited(|| self.insert(|| item(metric, point))).await? {
             Insertion::Stored => Insertion::Stored,
-            Insertion::Present(item) => Insertion::Present(value_of(&item)),
+            Insertion::Present(item) => Insertion::Present(Content::of(&item)),
         })
     }
 
-    pub async fn overwrite_point(
-        self,
-        metric: &str,
-        slot: Slot,
-        value: &Decimal,
-        id: &CorrelationId,
-    ) -> Result<()> {
-        let put = self.client.put_item().table_name(&*self.metrics_table);
-        let put = put.set_item(Some(item(metric, slot, value, id)));
-        self.limited(|| self.with_backoff(|| put.clone().send().err_into())).await.map(drop)
-    }
-
     pub async fn has_point(self, metric: &str, slot: Slot) -> Result<bool> {
-        let read = self.client.get_item().table_name(&*self.metrics_table).set_key(Some(key(metric, slot)));
+        let read =
+            self.client.get_item().table_name(&*self.metrics_table).set_key(Some(key(metric, slot.start())));
         Ok(self.limited(|| read.consistent_read(true).send()).await?.item.is_some())
     }
 
@@ -106,21 +97,57 @@ impl Records<'_> {
         range: SlotRange,
         id: &CorrelationId,
     ) -> Result<Intervals> {
-        let Some(query) = self.in_range(&series.metric_name, range) else { return Ok(Intervals::default()) };
-        let points = self.items(query).try_filter_map(async |item| Ok(point_of(&item)));
-        let mut points: Vec<_> = points.try_collect().await?;
-        points.retain(|point| point.correlation_id.as_deref() == Some(id.as_str()));
-        Ok(on_grid(series, points.iter().map(|point| point.slot)))
+        let ours =
+            |(_, point): &(Item, Point)| future::ready(point.correlation_id.as_deref() == Some(id.as_str()));
+        let times = self.stored(series, range).try_filter(ours).map_ok(|(_, point)| point.slot);
+        Ok(on_grid(series, times.try_collect::<Vec<_>>().await?.into_iter()))
     }
 
-    /// The first `limit` points of `range`.
-    pub async fn points(self, metric: &str, range: SlotRange, limit: u16) -> Result<Vec<Point>> {
+    /// The stored slots of `range` that had a revision due at `time`, and have not had it.
+    pub async fn unrevised(self, series: &Series, range: SlotRange, time: Timestamp) -> Result<Intervals> {
+        let Some(query) = self.in_range(&series.metric_name, range) else { return Ok(Intervals::default()) };
+        let is_due = |item: Item| {
+            let slot =
+                slot_of(&item).filter(|slot| age_of(&item) < series.age_at(series.slot.slot_at(*slot), time));
+            future::ready(Ok(slot))
+        };
+        let times = self.items(query.projection_expression(format!("{SLOT}, {AGE}"))).try_filter_map(is_due);
+        Ok(on_grid(series, times.try_collect::<Vec<_>>().await?.into_iter()))
+    }
+
+    /// The items of `range`, each as it is and as a point.
+    pub fn stored(
+        self,
+        series: &Series,
+        range: SlotRange,
+    ) -> impl Stream<Item = Result<(Item, Point)>> + Send + use<> {
+        let items = stream::iter(self.in_range(&series.metric_name, range).map(|query| self.items(query)));
+        items.flatten().try_filter_map(|item| future::ready(Ok(point_of(&item).map(|point| (item, point)))))
+    }
+
+    /// The first points of `range`: `limit` of them, or two and as many more as hold `most_rows` rows.
+    pub async fn points(
+        self,
+        metric: &str,
+        range: SlotRange,
+        limit: u16,
+        most_rows: usize,
+    ) -> Result<Vec<Point>> {
         let Some(query) = self.in_range(metric, range) else { return Ok(Vec::new()) };
         // Parsing one reply of ten thousand items would keep the thread from everyone else.
-        let points = self
-            .items(query.limit(limit.min(POINTS_IN_A_REPLY).into()))
-            .try_filter_map(async |item| Ok(point_of(&item)));
-        points.take(limit.into()).try_collect().await
+        let mut items = std::pin::pin!(self.items(query.limit(limit.min(POINTS_IN_A_REPLY).into())));
+        let (mut points, mut rows) = (Vec::new(), 0);
+        while points.len() < limit.into()
+            && (rows < most_rows || points.len() < 2)
+            && let Some(item) = items.try_next().await?
+        {
+            // Another collector's item may hold nothing of ours.
+            if let Some(point) = point_of(&item).filter(|point| point.content != Content::default()) {
+                rows += point.content.rows.as_ref().map_or(0, Vec::len);
+                points.push(point);
+            }
+        }
+        Ok(points)
     }
 
     /// The start of the newest stored slot.
@@ -134,7 +161,7 @@ impl Records<'_> {
     pub async fn newest_among(self, candidates: &[(&str, Slot)]) -> Result<HashMap<String, Timestamp>> {
         let mut newest = HashMap::new();
         for batch in candidates.chunks(100) {
-            let keys = batch.iter().map(|(metric, slot)| key(metric, *slot)).collect();
+            let keys = batch.iter().map(|(metric, slot)| key(metric, slot.start())).collect();
             let keys = KeysAndAttributes::builder().set_keys(Some(keys)).build()?;
             let read = self.client.batch_get_item().request_items(&*self.metrics_table, keys);
             let reply = self.limited(|| read.send()).await?;
@@ -180,17 +207,20 @@ fn on_grid(series: &Series, times: impl Iterator<Item = Timestamp>) -> Intervals
     times.filter_map(|time| Some(series.slot.slot_at(time)).filter(|slot| slot.start() == time)).collect()
 }
 
-fn key(metric: &str, slot: Slot) -> Item {
+fn key(metric: &str, slot: Timestamp) -> Item {
     Item::from([
         (METRIC.into(), AttributeValue::S(metric.into())),
         (SLOT.into(), AttributeValue::S(slot.to_string())),
     ])
 }
 
-fn item(metric: &str, slot: Slot, value: &Decimal, id: &CorrelationId) -> Item {
-    let mut item = key(metric, slot);
-    item.insert(VALUE.into(), AttributeValue::N(value.to_string()));
-    item.insert(CORRELATION_ID.into(), AttributeValue::S(id.to_string()));
+pub(super) fn item(metric: &str, point: &Point) -> Item {
+    let age = point.age.map(|age| AttributeValue::N(age.as_secs().to_string()));
+    let others = [(CORRELATION_ID, point.correlation_id.clone().map(AttributeValue::S)), (AGE, age)];
+    let mut item = key(metric, point.slot);
+    item.extend(
+        point.content.attributes().chain(others).filter_map(|(name, value)| Some((name.into(), value?))),
+    );
     item
 }
 
@@ -198,12 +228,11 @@ fn slot_of(item: &Item) -> Option<Timestamp> {
     item.get(SLOT)?.as_s().ok()?.parse().ok()
 }
 
-fn value_of(item: &Item) -> Option<Decimal> {
-    let value = item.get(VALUE)?;
-    value.as_n().or(value.as_s()).ok()?.parse().ok()
+fn age_of(item: &Item) -> Option<Duration> {
+    item.get(AGE)?.as_n().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 fn point_of(item: &Item) -> Option<Point> {
     let correlation_id = item.get(CORRELATION_ID).and_then(|id| id.as_s().ok()).cloned();
-    Some(Point { slot: slot_of(item)?, value: value_of(item)?, correlation_id })
+    Some(Point { slot: slot_of(item)?, content: Content::of(item), age: age_of(item), correlation_id })
 }

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use paceline_messages::{SeriesName, SlotWidth, TenantId};
+use paceline_messages::{SeriesName, TenantId};
 use paceline_store::{
     Result,
     state::{Key, Record},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::records::Records;
+use crate::{grid::Grid, records::Records};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,7 +30,7 @@ impl Record for Schedule {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
-    pub width: SlotWidth,
+    pub width: Grid,
     /// Where the series begins.
     pub start: Timestamp,
     /// The watermark: every slot before it has been published and confirmed, or is in the catch-up range.

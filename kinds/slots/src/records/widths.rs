@@ -1,21 +1,21 @@
-//! The slot width of each metric name.
+//! The grid of each metric name: the width of its slots, and the zone of its days.
 //!
 //! A point does not say how wide its slot is, so values of two widths under one name could never be told apart.
 //! The first write pins the width. The pin belongs to the name, and holds whichever series or tenant has it next.
 
 use futures::TryStreamExt;
-use paceline_messages::{SlotWidth, TenantId};
+use paceline_messages::TenantId;
 use paceline_store::{
     Result, StoreError,
     state::{Key, Record},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{config::Series, records::Records};
+use crate::{config::Series, grid::Grid, records::Records};
 
 #[derive(Serialize, Deserialize)]
 pub struct Pin {
-    width: SlotWidth,
+    width: Grid,
 }
 
 impl Record for Pin {
@@ -26,16 +26,24 @@ impl Record for Pin {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{key}: its values were stored in {stored} slots, so a slot of {configured} needs a new metric_name; \
-     give it one, or set slot back to \"{stored}\""
+     give it one, or set {}",
+    self.way_back()
 )]
 pub struct WidthConflict {
     key: String,
-    stored: SlotWidth,
-    configured: SlotWidth,
+    stored: Grid,
+    configured: Grid,
 }
 
 impl WidthConflict {
-    pub fn between(series: &Series, stored: SlotWidth) -> Option<Self> {
+    fn way_back(&self) -> String {
+        match self.stored.width == self.configured.width {
+            true => format!("time_zone back to \"{}\"", self.stored.zone().unwrap_or("UTC")),
+            false => format!("slot back to \"{}\"", self.stored.width),
+        }
+    }
+
+    pub fn between(series: &Series, stored: Grid) -> Option<Self> {
         (stored != series.slot).then(|| Self { key: series.key(), stored, configured: series.slot })
     }
 }
@@ -52,7 +60,7 @@ impl Records<'_> {
     }
 
     /// The width of the values under a name that `tenant` has, or had. `None` if it may still take any.
-    pub async fn stored_width(self, tenant: &TenantId, metric: &str) -> Result<Option<SlotWidth>> {
+    pub async fn stored_width(self, tenant: &TenantId, metric: &str) -> Result<Option<Grid>> {
         if let Some(Pin { width }) = self.get(key(metric)).await? {
             return Ok(Some(width));
         }
@@ -73,7 +81,7 @@ impl Records<'_> {
     }
 
     /// Pins `width` unless one is pinned already, and returns the one that holds.
-    pub async fn pin_width(self, metric: &str, width: SlotWidth) -> Result<SlotWidth> {
+    pub async fn pin_width(self, metric: &str, width: Grid) -> Result<Grid> {
         let set = "SET #width = if_not_exists(#width, :width)";
         let pin =
             self.with_backoff(|| self.write(key(metric)).value(":width", width).update::<Pin>(set)).await?;
@@ -94,7 +102,7 @@ impl Records<'_> {
         self.with_backoff(|| self.write(key(metric)).delete()).await.map(drop)
     }
 
-    async fn scheduled_width(self, tenant: &TenantId, metric: &str) -> Result<Option<SlotWidth>> {
+    async fn scheduled_width(self, tenant: &TenantId, metric: &str) -> Result<Option<Grid>> {
         if let Some(ledger) = self.ledger(tenant, metric).await? {
             return Ok(Some(ledger.width));
         }

@@ -1,8 +1,12 @@
 //! One tenant's metric API, with its secrets resolved.
 
+mod answer;
 mod error_signs;
-
+mod page;
 mod request;
+pub mod rows;
+mod sign_in;
+mod stamp;
 mod value;
 
 use std::{
@@ -10,30 +14,26 @@ use std::{
     time::Duration,
 };
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use paceline_config::{ConfigError, Secret, Template, Tenant};
+use paceline_config::{ConfigError, Secret, Tenant};
 use paceline_env::Http;
-use paceline_http::{Certificates, Remaining};
-use paceline_messages::{SeriesName, Slot, UpstreamName};
+use paceline_http::Certificates;
+use paceline_messages::{Reason, SeriesName, UpstreamName};
 use paceline_telemetry::context;
-use paceline_upstream::{
-    Reply, UpstreamError,
-    oauth::{Grant, OAuth},
-    receive,
-};
+use paceline_upstream::{Reply, UpstreamError, receive, receive_or};
 use reqwest::{
-    StatusCode,
-    header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue},
+    RequestBuilder,
+    header::{ACCEPT, HeaderMap, HeaderValue},
 };
 use url::Url;
 
-use self::{request::Request, value::Reader};
-use crate::{
-    config::{self, Basic, Series, TenantSlots},
-    records::Decimal,
+pub use self::{
+    answer::{Answer, Pages},
+    page::Next,
+    sign_in::Credentials,
+    value::Found,
 };
-
-pub use self::value::Reading;
+use self::{request::Request, sign_in::SignIn};
+use crate::config::{Series, TenantSlots};
 
 pub struct Source {
     client: Http,
@@ -44,7 +44,9 @@ pub struct Source {
 struct Settings {
     base_url: Url,
     headers: HeaderMap,
-    oauth: Option<OAuth>,
+    sign_in: SignIn,
+    /// A jq test for the throttles that no built-in rule sees.
+    throttled: Option<String>,
     trusted: Option<Certificates>,
     timeout: Duration,
     requests: BTreeMap<SeriesName, Request>,
@@ -79,10 +81,7 @@ impl Source {
             headers.insert(name, header_value(&secret).map_err(&at)?);
             secrets.push(secret);
         }
-        if let Some(basic) = &upstream.basic {
-            headers.insert(AUTHORIZATION, authorization(basic, &mut secrets).map_err(at("basic"))?);
-        }
-        let oauth = upstream.oauth.as_ref().map(oauth_client).transpose().map_err(at("oauth"))?;
+        let sign_in = SignIn::resolve(upstream, &key, &mut secrets)?;
 
         let mut requests = BTreeMap::new();
         for series in tenant.series_of(name) {
@@ -107,10 +106,10 @@ impl Source {
         } else {
             client
         };
-        let timeout = upstream.timeout;
+        let (timeout, throttled) = (upstream.timeout, upstream.throttled.clone());
         Ok(Self {
             client,
-            settings: Settings { base_url, headers, oauth, trusted, timeout, requests, secrets },
+            settings: Settings { base_url, headers, sign_in, throttled, trusted, timeout, requests, secrets },
         })
     }
 
@@ -124,12 +123,9 @@ impl Source {
 
     /// Changes with the address and the credentials. It is too short to stand in for them.
     pub fn credentials_digest(&self) -> String {
-        let Settings { base_url, oauth, secrets, .. } = &self.settings;
-        let of_oauth = oauth.iter().flat_map(|OAuth { grant, .. }| {
-            grant.fields.iter().map(|(_, value)| value).chain([&grant.client_id, &grant.client_secret])
-        });
-        let secrets: BTreeSet<_> = secrets.iter().chain(of_oauth).map(Secret::expose).collect();
-        let text = format!("{base_url} {secrets:?}");
+        let Settings { base_url, sign_in, secrets, .. } = &self.settings;
+        let secrets: BTreeSet<_> = secrets.iter().map(Secret::expose).collect();
+        let text = format!("{base_url} {secrets:?}{}", sign_in.identity());
         format!("{:08x}", uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, text.as_bytes()).as_fields().0)
     }
 
@@ -138,84 +134,91 @@ impl Source {
         self.settings.requests[series].warnings(&self.settings.base_url)
     }
 
-    /// The bearer token, if the upstream uses OAuth. It is cached until shortly before it expires.
-    pub async fn sign_in(&self) -> Result<Option<Secret>, UpstreamError> {
-        match &self.settings.oauth {
-            Some(oauth) => oauth.token(&self.client, self.settings.timeout).await.map(Some),
-            None => Ok(None),
-        }
+    /// What the next call is made with. A token or a temporary key is cached until shortly before it expires.
+    pub async fn sign_in(&self) -> Result<Credentials, UpstreamError> {
+        self.settings.sign_in.credentials(&self.client, self.settings.timeout).await
     }
 
-    /// One call for one slot of a series that [`series`](Self::series) knows. It also returns what is left of the quotas.
+    /// Makes the call for the next of `pages`, whose series [`series`](Self::series) must know, and adds its reply.
     pub async fn fetch(
         &self,
-        series: &SeriesName,
-        slot: Slot,
-        token: Option<Secret>,
-    ) -> Result<(Decimal, Vec<Remaining>), UpstreamError> {
-        self.call(series, slot, token.as_ref()).await.map(|(reading, reply)| (reading.value, reply.quotas()))
-    }
+        pages: &mut Pages<'_>,
+        credentials: &Credentials,
+    ) -> Result<Reply, UpstreamError> {
+        let request = &self.settings.requests[&pages.series.name];
+        let redact = |text: &str| self.redact(text, credentials);
+        let unusable = |why: String| UpstreamError::Transient(Reason::UnreadableReply, redact(&why));
+        let call = request
+            .build(&self.client, &self.settings.base_url, pages.range, pages.next())
+            .map_err(unusable)?;
+        let call = self.complete(call, credentials)?;
+        let reply = match pages.series.rows() {
+            Some(_) => {
+                receive_or(Reason::TooLarge, paceline_jq::LARGEST_INPUT, &self.client, call, &redact).await?
+            }
+            None => receive(&self.client, call, &redact).await?,
+        };
+        self.settings.sign_in.judge(credentials, &reply, &redact).await?;
 
-    /// The same call, for a person to look at: how the value was found, and the start of the reply.
-    pub async fn sample(&self, series: &SeriesName, slot: Slot) -> Result<(Reading, String), UpstreamError> {
-        let token = self.sign_in().await?;
-        let (reading, reply) = self.call(series, slot, token.as_ref()).await?;
-        Ok((reading, reply.quote(&|text| self.redact(text, token.as_ref()))))
-    }
-
-    async fn call(
-        &self,
-        series: &SeriesName,
-        slot: Slot,
-        token: Option<&Secret>,
-    ) -> Result<(Reading, Reply), UpstreamError> {
-        let request = &self.settings.requests[series];
-        let mut call = request.build(&self.client, &self.settings.base_url, slot);
-        if let Some(token) = token {
-            call = call.bearer_auth(token.expose());
+        let read = pages.read(&self.client.env, &reply, &|word| request.holds(word), &redact).await;
+        if !matches!(&read, Ok(page) if page.has_data()) && self.is_throttle(pages.series, &reply).await? {
+            return Err(reply.as_throttle());
         }
+        pages.add(&self.client.env, read?, &redact).await?;
+        Ok(reply)
+    }
+
+    pub fn redact(&self, text: &str, credentials: &Credentials) -> String {
+        credentials
+            .redact(self.settings.secrets.iter().fold(text.to_owned(), |text, secret| secret.redact(&text)))
+    }
+
+    fn complete(
+        &self,
+        call: RequestBuilder,
+        credentials: &Credentials,
+    ) -> Result<RequestBuilder, UpstreamError> {
         // The configured headers come last, and so replace ours.
-        let call = context::correlated(call)
+        let (client, request) = context::correlated(call)
             .header(ACCEPT, "application/json")
             .headers(self.settings.headers.clone())
-            .timeout(self.settings.timeout);
+            .timeout(self.settings.timeout)
+            .build_split();
+        let mut request = request.map_err(|error| {
+            UpstreamError::Rejected(format!("cannot make the request: {}", error.without_url()))
+        })?;
+        self.settings.sign_in.authorize(credentials, &mut request, self.client.env.system_time())?;
+        Ok(RequestBuilder::from_parts(client, request))
+    }
 
-        let redact = |text: &str| self.redact(text, token);
-        let reply = receive(&self.client, call, &redact).await?;
-        // A 403 is about the token's rights, which a new one would lack too.
-        if let (StatusCode::UNAUTHORIZED, Some(oauth), Some(token)) =
-            (reply.status, &self.settings.oauth, token)
-        {
-            oauth.tokens.invalidate(token).await;
-        }
-        let reader = Reader {
-            pointer: &request.series.value,
-            missing: request.series.missing,
-            was_asked: &|word| request.holds(word),
-            redact: &redact,
+    /// Runs the upstream's `throttled`. A test that raises an error is false.
+    async fn is_throttle(&self, series: &Series, reply: &Reply) -> Result<bool, UpstreamError> {
+        let Some(test) = &self.settings.throttled else { return Ok(false) };
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let headers: BTreeMap<_, _> =
+            reply.headers.iter().map(|(name, it)| (name.as_str(), text(it.as_bytes()))).collect();
+        let body = text(paceline_text::without_bom(&reply.body));
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&body).is_ok();
+        let body = if is_json { body } else { serde_json::Value::from(body).to_string() };
+        let input = format!(
+            r#"{{"status":{},"headers":{},"body":{body}}}"#,
+            reply.status.as_u16(),
+            serde_json::json!(headers)
+        );
+        let call = paceline_jq::Call {
+            owner: series.tenant.as_str(),
+            programs: &[test],
+            input: input.as_bytes(),
+            sent: "{}",
         };
-        Ok((reader.read(&reply)?, reply))
+        match paceline_jq::run(&self.client.env, call).await {
+            Ok(outputs) => Ok(outputs.concat().lines().any(|output| !matches!(output, "false" | "null"))),
+            Err(error @ paceline_jq::Error::Unavailable(_)) => {
+                Err(UpstreamError::Transient(Reason::UnreadableReply, error.to_string()))
+            }
+            Err(_) => Ok(false),
+        }
     }
-
-    fn redact(&self, text: &str, token: Option<&Secret>) -> String {
-        self.settings.secrets.iter().chain(token).fold(text.to_owned(), |text, secret| secret.redact(&text))
-    }
-}
-
-fn oauth_client(config: &config::OAuth) -> Result<OAuth, ConfigError> {
-    let mut fields = config.params.resolve()?;
-    if !fields.iter().any(|(name, _)| name == "grant_type") {
-        fields.insert(0, ("grant_type".into(), Secret::new("client_credentials")));
-    }
-    if let Some(scope) = &config.scope {
-        fields.push(("scope".into(), scope.resolve()?));
-    }
-    Ok(OAuth::new(Grant {
-        token_url: config.token_url.resolve()?.to_url()?,
-        client_id: config.client_id.resolve()?,
-        client_secret: config.client_secret.resolve()?,
-        fields,
-    }))
 }
 
 fn header_value(secret: &Secret) -> Result<HeaderValue, ConfigError> {
@@ -223,17 +226,4 @@ fn header_value(secret: &Secret) -> Result<HeaderValue, ConfigError> {
         .map_err(|_| ConfigError::new("the value has a line break or a control character"))?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-/// The header for `basic`. What it is made of is added to `secrets`, the user too, since that is often a key.
-fn authorization(basic: &Basic, secrets: &mut Vec<Secret>) -> Result<HeaderValue, ConfigError> {
-    let user = basic.user.resolve()?;
-    let password = basic.password.as_ref().map_or_else(|| Ok(Secret::new("")), Template::resolve)?;
-    if user.expose().contains(':') {
-        return Err(ConfigError::new("`user` cannot hold a colon; put what follows it in `password`"));
-    }
-    let encoded = BASE64_STANDARD.encode(format!("{}:{}", user.expose(), password.expose()));
-    let header = header_value(&Secret::new(format!("Basic {encoded}")));
-    secrets.extend([Secret::new(encoded), password, user]);
-    header
 }

@@ -18,9 +18,9 @@ pub struct Reader<'a> {
 
 /// A value, and what `paceline check` has to say about how it was found.
 #[derive(Debug)]
-pub struct Reading {
+pub struct Found {
     pub value: Decimal,
-    /// The reply had no value, and `missing = "zero"` supplied it.
+    /// The reply had no value, which `missing` allows, and the value is zero.
     pub was_absent: bool,
     /// The first list of several results from which the pointer took one.
     pub picked_from: Option<List>,
@@ -40,7 +40,7 @@ struct Walk<'a> {
 }
 
 impl Reader<'_> {
-    pub fn read(&self, reply: &Reply) -> Result<Reading, UpstreamError> {
+    pub fn read(&self, reply: &Reply) -> Result<Found, UpstreamError> {
         let body = reply.finished(self.redact)?;
         let unreadable = |why: String| {
             let detail = format!("{why}: {}", reply.quote(self.redact));
@@ -54,7 +54,7 @@ impl Reader<'_> {
             }
             reply.not_throttled()?;
         }
-        Ok(Reading { value: value.unwrap_or_else(Decimal::zero), was_absent, picked_from })
+        Ok(Found { value: value.unwrap_or_else(Decimal::zero), was_absent, picked_from })
     }
 
     /// The number, or numeric string, at the pointer, digit for digit.
@@ -138,7 +138,7 @@ mod tests {
     use super::*;
 
     /// The request is taken to hold the filter `status=queued`.
-    fn judge(reply: &Reply, pointer: &str, missing: Missing) -> Result<Reading, UpstreamError> {
+    fn judge(reply: &Reply, pointer: &str, missing: Missing) -> Result<Found, UpstreamError> {
         Reader { pointer, missing, was_asked: &|word| word == "queued", redact: &str::to_owned }.read(reply)
     }
 

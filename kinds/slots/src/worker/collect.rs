@@ -1,17 +1,24 @@
-//! The `collect_slot` job.
+//! One job: finds which of its slots need a call, fetches them in as few requests as get through, and stores them.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use paceline_messages::{CollectSlot, Priority, Reason, Slot};
-use paceline_store::Insertion;
-
+use paceline_messages::Reason;
 use paceline_workers::{Context, Outcome};
+use tokio::time::Instant;
 
-use super::{fetch::fetch, letters::Letters, probe, widths::Widths};
+use super::{
+    fetch::{Failure, LONGEST_RANGE, fetch},
+    letters::Letters,
+    probe,
+    spans::Spans,
+    widths::Widths,
+    write::{self, Wanted},
+};
 use crate::{
-    config::{LIVE_SPAN, Series},
-    records::{Decimal, StoreRecords},
+    config::Series,
+    grid::SlotRange,
+    intervals::Intervals,
+    job::{Mode, SlotJob},
     source::Source,
 };
 
@@ -19,60 +26,150 @@ use crate::{
 const NEARLY_DUE: Duration = Duration::from_secs(1);
 /// A slot further off than this is taken for a typing mistake.
 const FAR_FUTURE: Duration = Duration::from_hours(24);
+/// The most slots of a job, which only one that is published by hand can pass.
+const LARGEST_JOB: u64 = 20_000;
+/// After so many single slots that are too much, the fault is taken to be the series', and the rest is not tried.
+const HOPELESS: u32 = 3;
 
-/// Returns what was done, or the outcome of a job that cannot be done now.
-pub async fn run(
-    source: &Source,
-    widths: &Widths,
-    letters: &Letters,
-    job: &CollectSlot,
-    context: &Context,
-) -> Result<&'static str, Outcome> {
-    let series = find_series(source, job, context)?;
-    widths.check(job, series, context).await?;
-    let slot = series.slot.slot_at(job.slot);
-    wait_until_due(series, slot, context).await?;
-
-    // Repairs and replays often turn out to be stored by now, and a read costs less than a call.
-    let may_be_stored = is_late(series, slot, context) && !job.overwrite;
-    if may_be_stored && context.store().records().has_point(&series.metric_name, slot).await? {
-        return Ok("already stored");
-    }
-    // The newest slot has its place in the quota however late it is.
-    if is_late(series, slot, context) && slot.end() < series.due_until(context.now()) {
-        context.mark_late();
-    }
-    let value = match fetch(source, series, slot, context).await {
-        Ok(value) => value,
-        Err(outcome) => return Err(Box::pin(probe::judge(source, series, slot, outcome, context)).await),
-    };
-    widths.pin(series, context).await?;
-    let done = store(series, slot, &value, job.overwrite, context).await?;
-    if (is_late(series, slot, context) || context.published_at().is_none())
-        && let Err(error) = Box::pin(letters.remove(context.store(), series, slot, job.overwrite)).await
-    {
-        tracing::warn!(%error, "cannot remove the slot's dead letters now");
-    }
-    Ok(done)
+#[derive(PartialEq)]
+pub struct Collector {
+    pub source: Source,
+    widths: Widths,
+    letters: Letters,
+    spans: Spans,
 }
 
-/// Whether the job is backfill, or a repair that has gone round the backfill queue.
-fn is_late(series: &Series, slot: Slot, context: &Context) -> bool {
-    let live_until = slot.due(series.settle).checked_add(LIVE_SPAN * 2).unwrap_or(Timestamp::MAX);
-    context.priority() == Priority::Backfill || context.published_at().is_some_and(|time| time > live_until)
-}
+impl Collector {
+    pub fn new(source: Source) -> Self {
+        Self { source, widths: Widths::default(), letters: Letters::default(), spans: Spans::default() }
+    }
 
-fn find_series<'a>(source: &'a Source, job: &CollectSlot, context: &Context) -> Result<&'a Series, Outcome> {
-    source.series(&job.series).ok_or_else(|| {
-        context.unknown(Reason::UnknownSeries, format_args!("this lane has no series {}", job.series))
-    })
+    /// Returns what was done, or the outcome of a job that cannot be done now.
+    pub async fn run(&self, job: &SlotJob, context: &Context) -> Result<&'static str, Outcome> {
+        let series = self.source.series(&job.series).ok_or_else(|| {
+            context.unknown(Reason::UnknownSeries, format_args!("this lane has no series {}", job.series))
+        })?;
+        self.widths.check(job, series, context).await?;
+        let range = job.slots(series);
+        wait_until_due(series, range, job.mode, context).await?;
+
+        // Repairs and replays often turn out to be stored by now, and a read costs less than a call.
+        let is_late = context.is_late();
+        let mut wanted = match job.mode == Mode::Fill && !is_late && range.len() == 1 {
+            true => Wanted::unread(range),
+            false => Box::pin(Wanted::read(series, range, job, context)).await?,
+        };
+        // The newest slot has its place in the quota however late it is.
+        if is_late && range.end() < series.due_until(context.now()) {
+            context.count_as_backfill();
+        }
+        let done = match wanted.slots.is_empty() {
+            true if job.mode == Mode::Fill => return Ok("already stored"),
+            true => "nothing to revise",
+            false => self.collect(series, &mut wanted, job.mode, context).await?,
+        };
+        if (is_late || context.has_come_back() || context.published_at().is_none())
+            && let Err(error) = Box::pin(self.letters.remove(context.store(), series, range, job.mode)).await
+        {
+            tracing::warn!(%error, "cannot remove the slot's dead letters now");
+        }
+        Ok(done)
+    }
+
+    /// What is stored stays stored, so a job that fails in part has less to do when it comes back.
+    async fn collect(
+        &self,
+        series: &Series,
+        wanted: &mut Wanted,
+        mode: Mode,
+        context: &Context,
+    ) -> Result<&'static str, Outcome> {
+        let _turn = self.spans.enter(series, context.priority()).await;
+        let (began, mut too_much, mut result) = (Instant::now(), 0, Ok("already stored"));
+        let mut left = wanted.slots.clone();
+        loop {
+            let kept = left.since(series.history_from(context.now()));
+            let Some(range) = kept.batches(series.slot, self.spans.get(series)).next() else { break };
+            if began.elapsed() > LONGEST_RANGE {
+                return Err(Outcome::wait(
+                    Reason::Throttled,
+                    "it has run for long, and goes on later",
+                    Duration::ZERO,
+                ));
+            }
+            let done = match self.fetch_and_store(series, range, wanted, mode, context).await {
+                Ok(done) => Ok(done),
+                Err(Failure::TooMuch(outcome)) if range.len() > 1 => {
+                    let why = outcome.cause().map(|cause| cause.detail.as_str());
+                    tracing::warn!(why, "{range} are too many for one request, so it is halved");
+                    self.spans.halve(series, range);
+                    continue;
+                }
+                Err(Failure::TooMuch(outcome)) => {
+                    too_much += 1;
+                    Err(outcome)
+                }
+                Err(Failure::Other(outcome)) => return Err(outcome),
+            };
+            (result, left) = (result.and(done), &left - &Intervals::from(range));
+            if too_much == HOPELESS {
+                return result;
+            }
+        }
+        let too_old = left.bounds(series.slot);
+        match too_old.is_empty() {
+            true => result,
+            false => result.and(Err(Outcome::dead(
+                Reason::TooOld,
+                format_args!("`history` no longer reaches {too_old}"),
+            ))),
+        }
+    }
+
+    async fn fetch_and_store(
+        &self,
+        series: &Series,
+        range: SlotRange,
+        wanted: &mut Wanted,
+        mode: Mode,
+        context: &Context,
+    ) -> Result<&'static str, Failure> {
+        let (_alone, asked_at) = (self.spans.alone(series).await, context.now());
+        let answer = match fetch(&self.source, series, range, context).await {
+            Ok(answer) => answer,
+            Err(Failure::Other(outcome)) => {
+                let slot = series.slot.slot_at(range.start());
+                return Err(Box::pin(probe::judge(&self.source, series, slot, outcome, context))
+                    .await
+                    .into());
+            }
+            Err(too_much) => return Err(too_much),
+        };
+        self.spans.succeeded(series, range);
+        self.widths.pin(series, context).await?;
+        Ok(write::store(series, range, wanted, answer, mode, asked_at, context).await?)
+    }
 }
 
 /// The first write wins, so a count that was fetched early would stay partial for good.
-async fn wait_until_due(series: &Series, slot: Slot, context: &Context) -> Result<(), Outcome> {
-    let due = slot.due(series.settle);
-    while let Ok(wait) = Duration::try_from(due.duration_since(context.now())) {
-        if slot.start() > context.now() + FAR_FUTURE {
+async fn wait_until_due(
+    series: &Series,
+    range: SlotRange,
+    mode: Mode,
+    context: &Context,
+) -> Result<(), Outcome> {
+    let Some(slot) = range.iter().next_back().filter(|_| range.len() <= LARGEST_JOB) else {
+        let detail = format_args!("a job takes 1 to {LARGEST_JOB} slots, and this has {}", range.len());
+        return Err(Outcome::dead(Reason::Undecodable, detail));
+    };
+    let (begins, due) = match mode {
+        Mode::Revise(time) => (time.max(slot.start()), time.max(slot.due(series.settle))),
+        _ => (slot.start(), slot.due(series.settle)),
+    };
+    while let Ok(wait) = Duration::try_from(due.duration_since(context.now()))
+        && !wait.is_zero()
+    {
+        if begins > context.now() + FAR_FUTURE {
             return Err(Outcome::dead(
                 Reason::FarFuture,
                 format_args!("the slot {slot} is more than a day away"),
@@ -88,36 +185,4 @@ async fn wait_until_due(series: &Series, slot: Slot, context: &Context) -> Resul
         tokio::time::sleep(wait).await;
     }
     Ok(())
-}
-
-async fn store(
-    series: &Series,
-    slot: Slot,
-    value: &Decimal,
-    overwrite: bool,
-    context: &Context,
-) -> Result<&'static str, Outcome> {
-    let (store, metric, id) = (context.store(), &series.metric_name, context.env().correlation_id());
-    if overwrite {
-        store.records().overwrite_point(metric, slot, value, &id).await?;
-        return Ok("overwritten");
-    }
-    match store.records().insert_point(metric, slot, value, &id).await? {
-        Insertion::Stored => {
-            if !is_late(series, slot, context) {
-                let lag = context.now().duration_since(slot.due(series.settle)).as_secs_f64();
-                metrics::histogram!("paceline_slot_lag_seconds", "tenant" => series.tenant.to_string())
-                    .record(lag);
-            }
-            Ok("stored")
-        }
-        Insertion::Present(stored) => {
-            if let Some(stored) = stored.filter(|stored| stored != value) {
-                tracing::warn!(%stored, fetched = %value, "the stored value differs from the upstream's; keeping the stored one");
-                metrics::counter!("paceline_value_conflicts_total", "tenant" => series.tenant.to_string())
-                    .increment(1);
-            }
-            Ok("already stored")
-        }
-    }
 }

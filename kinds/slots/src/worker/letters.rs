@@ -1,14 +1,18 @@
-//! Removes the dead letters of a slot that has just been stored. The scheduler finds the ones that this misses.
+//! Removes the dead letters of the slots that a job has just seen to. The scheduler finds the ones that this misses.
 
 use std::{collections::HashMap, time::Duration};
 
 use futures::TryStreamExt;
-use paceline_messages::{SeriesName, Slot};
+use paceline_messages::SeriesName;
 use paceline_store::{Result, Store};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{config::Series, queries::jobs};
+use crate::{
+    config::Series,
+    grid::SlotRange,
+    job::{Mode, SlotJob},
+};
 
 /// A series that is found to have no letters is taken to have none for this long, so a backfill seldom looks.
 const TRUSTED_FOR: Duration = Duration::from_secs(3);
@@ -24,7 +28,7 @@ impl PartialEq for Letters {
 }
 
 impl Letters {
-    pub async fn remove(&self, store: &Store, series: &Series, slot: Slot, overwritten: bool) -> Result<()> {
+    pub async fn remove(&self, store: &Store, series: &Series, range: SlotRange, mode: Mode) -> Result<()> {
         let known = self.0.lock().get(&series.name).copied().filter(|(at, _)| at.elapsed() < TRUSTED_FOR);
         let has_any = match known {
             Some((_, has_any)) => has_any,
@@ -38,10 +42,11 @@ impl Letters {
             }
         };
         if has_any {
-            let range = series.slot.slots(slot.start(), slot.end());
             let mut letters: Vec<_> =
-                store.dead_slots(&series.tenant, &series.name, range).try_collect().await?;
-            letters.retain(|letter| !letter.discarded && jobs::is_done_by(letter, series, overwritten));
+                store.dead_slots(&series.tenant, &series.name, range.times()).try_collect().await?;
+            let is_done =
+                |job: SlotJob| job.slots(series).end() <= range.end() && job.is_done_by(mode, series);
+            letters.retain(|letter| !letter.discarded && SlotJob::decode(&letter.body).is_some_and(is_done));
             store.remove_dead_letters(&letters).await?;
         }
         Ok(())

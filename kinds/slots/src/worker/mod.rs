@@ -1,10 +1,12 @@
-//! Does one job: fetches a window of a metric from its API, and stores it once.
+//! Does one job: fetches slots of a metric from its API, and stores each once.
 
 mod collect;
 mod fetch;
 mod letters;
 mod probe;
+mod spans;
 mod widths;
+mod write;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +18,8 @@ use paceline_messages::{Job, Lane, Reason, UpstreamName};
 use paceline_service::{Fleet, Service};
 use paceline_workers::{Context, Handler, LONGEST_DEADLINE, LaneSpec, Outcome, Pool};
 
-use crate::{config::TenantSlots, source::Source};
+use self::collect::Collector;
+use crate::{config::TenantSlots, job::SlotJob, source::Source};
 
 pub const SERVICE: &str = "paceline-slot-worker";
 
@@ -38,23 +41,20 @@ fn lane(client: &Http, tenant: &Tenant, name: &UpstreamName) -> Result<LaneSpec<
         budget: tenant.lanes[&lane].clone(),
         max_attempts: upstream.max_attempts,
         // Time for signing in, a call and a control call, and for the waits for permits and for the store.
-        deadline: (upstream.timeout * 4 + Duration::from_mins(5)).min(LONGEST_DEADLINE),
-        subjects: tenant.series_of(name).count(),
-        handler: SlotHandler {
-            lane,
-            source: Source::new(client.clone(), tenant, name)?,
-            widths: widths::Widths::default(),
-            letters: letters::Letters::default(),
+        // A range may take many pages and requests.
+        deadline: match tenant.series_of(name).any(|series| series.rows().is_some()) {
+            true => LONGEST_DEADLINE,
+            false => (upstream.timeout * 4 + Duration::from_mins(5)).min(LONGEST_DEADLINE),
         },
+        subjects: tenant.series_of(name).count(),
+        handler: SlotHandler { lane, collector: Collector::new(Source::new(client.clone(), tenant, name)?) },
     })
 }
 
 #[derive(PartialEq)]
 struct SlotHandler {
     lane: Lane,
-    source: Source,
-    widths: widths::Widths,
-    letters: letters::Letters,
+    collector: Collector,
 }
 
 impl Handler for SlotHandler {
@@ -62,9 +62,6 @@ impl Handler for SlotHandler {
 
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
         match job {
-            Job::CollectSlot(job) => collect::run(&self.source, &self.widths, &self.letters, &job, context)
-                .await
-                .map_or_else(|outcome| outcome, Outcome::Done),
             Job::AuditMarker(marker) => {
                 let noted = context
                     .store()
@@ -72,15 +69,23 @@ impl Handler for SlotHandler {
                     .await;
                 noted.map_or_else(Outcome::from, |()| Outcome::Done("passed the audit's marker"))
             }
-            _ => Outcome::dead(Reason::UnknownType, "a slots queue takes only collect_slot jobs"),
+            job => match SlotJob::of(job) {
+                Some(job) => {
+                    self.collector.run(&job, context).await.map_or_else(|outcome| outcome, Outcome::Done)
+                }
+                None => Outcome::dead(
+                    Reason::UnknownType,
+                    "a slots queue takes only collect_slot and collect_range jobs",
+                ),
+            },
         }
     }
 
     fn credentials(&self, now: Timestamp) -> Option<String> {
-        probe::series_to_try(&self.source, now).map(|_| self.source.credentials_digest())
+        probe::series_to_try(&self.collector.source, now).map(|_| self.collector.source.credentials_digest())
     }
 
     async fn try_credentials(&self, context: &Context) -> Outcome {
-        probe::try_credentials(&self.source, context).await
+        probe::try_credentials(&self.collector.source, context).await
     }
 }

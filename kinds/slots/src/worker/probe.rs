@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paceline_messages::Slot;
 use paceline_workers::{Context, Outcome};
 
 use super::fetch::fetch;
-use crate::{config::Series, records::StoreRecords, source::Source};
+use crate::{config::Series, grid::Slot, records::StoreRecords, source::Source};
 
 /// A series whose slots fall due within this long of their start tries the credentials soon enough by itself.
 const PROMPT: Duration = Duration::from_secs(15);
@@ -27,8 +26,7 @@ pub fn series_to_try(source: &Source, now: Timestamp) -> Option<&Series> {
 
 pub async fn try_credentials(source: &Source, context: &Context) -> Outcome {
     let Some(series) = series_to_try(source, context.now()) else { return Outcome::Done("nothing to try") };
-    let slot = slot_before(series, series.due_until(context.now()));
-    fetch(source, series, slot, context).await.err().unwrap_or(Outcome::Done("accepted"))
+    ask(source, series, series.newest_due(context.now()), context).await.unwrap_or(Outcome::Done("accepted"))
 }
 
 /// Where it is in doubt, asks for another slot than the `failed` one. That tells a slot which the upstream cannot
@@ -40,10 +38,11 @@ pub async fn judge(
     outcome: Outcome,
     context: &Context,
 ) -> Outcome {
-    let newest = slot_before(series, series.due_until(context.now()));
-    let recent = if newest == failed { slot_before(series, failed.start()) } else { newest };
+    let newest = series.newest_due(context.now());
+    let recent =
+        if newest == failed { series.slot.slot_at(failed.start() - Duration::from_secs(1)) } else { newest };
     if context.needs_control_call(&outcome) {
-        context.control_call(async { fetch(source, series, recent, context).await.err() }).await;
+        context.control_call(ask(source, series, recent, context)).await;
         return outcome;
     }
     // A stored slot is known to have a value, whereas a recent one may be as empty as the one that failed.
@@ -52,11 +51,13 @@ pub async fn judge(
             Ok(time) => time.map(|time| series.slot.slot_at(time)).filter(|slot| *slot != failed),
             Err(error) => return Some(error.into()),
         };
-        fetch(source, series, stored.unwrap_or(recent), context).await.err()
+        let stored = stored.filter(|slot| slot.start() >= series.history_from(context.now()));
+        ask(source, series, stored.unwrap_or(recent), context).await
     };
     context.judge_refusal(failed, outcome, control).await
 }
 
-fn slot_before(series: &Series, time: Timestamp) -> Slot {
-    series.slot.slot_at(time - Duration::from_secs(1))
+/// The outcome of the failure, if the upstream does not answer.
+async fn ask(source: &Source, series: &Series, slot: Slot, context: &Context) -> Option<Outcome> {
+    fetch(source, series, slot.into(), context).await.err().map(Outcome::from)
 }

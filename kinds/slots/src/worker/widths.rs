@@ -4,13 +4,15 @@
 
 use std::collections::HashMap;
 
-use paceline_messages::{CollectSlot, Reason, SeriesName, SlotWidth};
+use paceline_messages::{Reason, SeriesName};
 use paceline_workers::{Context, Outcome};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
     config::Series,
+    grid::Grid,
+    job::SlotJob,
     records::{StoreRecords, widths::WidthConflict},
 };
 
@@ -23,8 +25,8 @@ pub struct Widths {
 #[derive(Clone, Copy)]
 enum Stored {
     /// As it was read. Without a pin, another replica may still decide otherwise.
-    Read(Option<SlotWidth>),
-    Pinned(SlotWidth),
+    Read(Option<Grid>),
+    Pinned(Grid),
 }
 
 impl Default for Widths {
@@ -42,9 +44,9 @@ impl PartialEq for Widths {
 
 impl Widths {
     /// Refuses a job before it costs a call, unless the job, the config and the store agree.
-    pub async fn check(&self, job: &CollectSlot, series: &Series, context: &Context) -> Result<(), Outcome> {
-        if let Some(width) = job.width.filter(|width| *width != series.slot) {
-            return Err(self.mismatch(width, series, context));
+    pub async fn check(&self, job: &SlotJob, series: &Series, context: &Context) -> Result<(), Outcome> {
+        if let Some(width) = job.other_grid(series) {
+            return Err(self.mismatch(&width, series, context));
         }
         let known = self.known.lock().get(&series.name).copied();
         let stored = match known {
@@ -76,7 +78,7 @@ impl Widths {
 
     /// A job that is newer than our settings may come from a config that we have yet to load, so it waits. One that
     /// is older was queued before the edit, and waiting would only send it round the delay queues.
-    fn mismatch(&self, width: SlotWidth, series: &Series, context: &Context) -> Outcome {
+    fn mismatch(&self, width: &str, series: &Series, context: &Context) -> Outcome {
         let detail = format!(
             "the job is for a {width} slot, but the series has {}; set slot back and replay it, or discard it",
             series.slot
@@ -90,7 +92,7 @@ impl Widths {
     }
 }
 
-fn agree(series: &Series, stored: SlotWidth) -> Result<(), Outcome> {
+fn agree(series: &Series, stored: Grid) -> Result<(), Outcome> {
     WidthConflict::between(series, stored)
         .map_or(Ok(()), |conflict| Err(Outcome::dead(Reason::WidthMismatch, conflict)))
 }

@@ -5,11 +5,14 @@ mod heavy;
 mod holes;
 mod letters;
 mod outages;
+mod pages;
 mod quotas;
 mod ranges;
 mod refusals;
 mod repair;
+mod revisions;
 mod scale;
+mod usage;
 
 use std::{collections::BTreeSet, fmt::Debug, time::Duration};
 
@@ -82,6 +85,20 @@ pub fn all() -> Vec<(&'static str, Scenario)> {
         refusals::a_wrong_path_makes_a_few_letters_and_then_gets_only_probes,
         refusals::a_wrong_pointer_makes_a_few_letters_and_then_gets_only_probes,
         refusals::refused_history_fails_slot_by_slot_and_its_backfill_ends,
+        pages::thirty_days_take_five_calls_and_scattered_holes_gather_into_batches,
+        pages::a_metered_backfill_and_history_with_holes_take_the_fewest_calls,
+        pages::a_crash_between_pages_stores_nothing_in_part,
+        pages::a_crash_between_writes_leaves_only_the_rest_to_fetch,
+        pages::a_short_throttle_on_a_later_page_is_sat_out,
+        pages::a_quota_smaller_than_one_ranges_pages_still_makes_progress,
+        pages::a_range_of_too_many_pages_is_halved,
+        pages::only_the_absent_slots_of_a_range_fail,
+        pages::nothing_older_than_history_is_asked_for,
+        revisions::revisions_gather_into_batches_within_a_tenth_of_their_age,
+        revisions::duplicated_and_reordered_revisions_never_put_an_older_reading_over_a_newer_one,
+        revisions::a_lost_revision_is_found_as_a_hole_is,
+        revisions::a_revision_that_comes_back_empty_keeps_the_rows_until_it_is_overwritten,
+        revisions::old_history_is_final_at_once_and_a_recent_backfill_is_revised,
         scale::a_fast_series_rewrites_no_record_of_the_many_beside_it,
         heavy::a_months_backfill_finishes_and_an_outage_in_it_abandons_nothing,
         heavy::an_hour_of_a_years_backfill_keeps_the_queues_short,

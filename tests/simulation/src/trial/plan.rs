@@ -51,7 +51,7 @@ pub struct Tenant {
 
 impl Plan {
     /// Short slots, several replicas of each service, and faults that overlap.
-    pub fn busy(faults: u32) -> Self {
+    pub fn busy(faults: u32, bulk: u32) -> Self {
         use Role::*;
         let tenant =
             |name, rate, backfill| Tenant { name, series: &["calls"], rate, backfill, ..Tenant::default() };
@@ -66,7 +66,7 @@ impl Plan {
                     series: &["calls", "errors"],
                     room_names: &["fuji", "aso"],
                     notifications: true,
-                    ..tenant("acme", None, 10)
+                    ..tenant("acme", None, bulk)
                 },
                 // Always has more to do than its rate allows.
                 Tenant { room_names: &["etna"], has_outages: true, ..tenant("globex", Some(2), 20) },

@@ -1,0 +1,70 @@
+//! `paceline revisions`
+
+use paceline_cli::{client::Api, output::Listing};
+use paceline_messages::{SeriesName, TenantId};
+use serde::Serialize;
+
+use super::targets::Range;
+use crate::{
+    queries::{
+        points::Point,
+        revisions::{Revision, Revisions},
+    },
+    records::Content,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose series
+    #[arg(long)]
+    tenant: TenantId,
+    /// Only this series [default: all]
+    #[arg(long)]
+    series: Option<SeriesName>,
+    #[command(flatten)]
+    range: Range,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+#[derive(Serialize)]
+struct Row {
+    series: SeriesName,
+    #[serde(flatten)]
+    revision: Revision,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let (api, mut rows) = (Api::from_environment()?, Vec::new());
+    for target in
+        args.range.targets(&api.tenants().await?, Some(&args.tenant), args.series.as_ref(), api.env.now())?
+    {
+        let mut next = Some(target.from);
+        while let Some(from) = next {
+            let page: Revisions =
+                api.get(&target.path(Some("revisions")), &[("from", from), ("to", target.to)]).await?;
+            rows.extend(
+                page.revisions.into_iter().map(|revision| Row { series: target.series.clone(), revision }),
+            );
+            next = page.next;
+        }
+    }
+    let describe =
+        |point: &Point| Content { value: point.value.clone(), rows: point.rows.clone() }.to_string();
+    let header = ["SERIES", "SLOT", "CHANGED AT", "BEFORE", "AFTER", "CORRELATION ID"];
+    args.listing.print(
+        &rows,
+        "No stored slot of that range has changed.",
+        header,
+        |Row { series, revision }| {
+            [
+                series.to_string(),
+                revision.slot.to_string(),
+                format!("{:.0}", revision.at),
+                describe(&revision.before),
+                describe(&revision.after),
+                revision.correlation_id.clone(),
+            ]
+        },
+    )
+}
