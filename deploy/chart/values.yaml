@@ -69,6 +69,8 @@ api:
 # A pool serves only its `tenants`, which the shared workers then leave alone:
 #   pools: { large: { tenants: [acme], replicas: 4 } }
 slotWorker:
+  resources:
+    limits: { memory: 1536Mi } # jq's child processes can take 1 GiB at worst
   pools: {}
 roomWorker:
   pools: {}

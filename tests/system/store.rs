@@ -122,7 +122,13 @@ async fn a_point_is_replaced_only_as_it_was_read_and_with_a_record_of_the_change
 
     let older = Point { age: Some(Duration::from_hours(1)), ..new.clone() };
     assert_eq!(records.replace_point("m", &read().await.0, &new, &older).await, Ok(true));
-    assert_eq!((read().await.1, changes().await), (older, 1));
+    assert_eq!((&read().await.1, changes().await), (&older, 1));
+
+    // Two copies of one job differ only in their rows.
+    let (item, mut copy) = (read().await.0, older.clone());
+    copy.content.rows = Some(Vec::new());
+    assert_eq!(records.replace_point("m", &item, &older, &copy).await, Ok(true));
+    assert_eq!(records.replace_point("m", &item, &older, &older).await, Ok(false));
 }
 
 async fn points_are_found_by_range_and_deleted_by_metric(store: &Store) {

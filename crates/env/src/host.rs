@@ -24,7 +24,7 @@ pub trait Host: Send + Sync {
         true
     }
 
-    /// How many times longer than usual heartbeats and the scheduler's lease last. They are nearly all that a quiet
+    /// How many times longer than usual heartbeats, polls and the scheduler's lease last. They are nearly all that a quiet
     /// fleet does, so a long simulation stretches them. All of a fleet's processes must agree.
     fn stretch(&self) -> u32 {
         1

@@ -76,7 +76,7 @@ impl Env {
         self.0.clock.correct(sent, date, self.now());
     }
 
-    /// An interval of the heartbeats or of the scheduler's lease. On a real machine it is `usual`.
+    /// An interval of the heartbeats, of the scheduler's lease or of a poll. On a real machine it is `usual`.
     pub fn stretched(&self, usual: Duration) -> Duration {
         usual * self.0.host.stretch()
     }

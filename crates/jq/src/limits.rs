@@ -12,7 +12,7 @@ pub const DEEPEST_VALUE: usize = 256;
 pub const MOST_DIGITS: usize = 1000;
 pub const LONGEST_PROGRAM: usize = 8 * 1024;
 pub const DEEPEST_PROGRAM: usize = 64;
-pub const LONGEST_ERROR: usize = 300;
+pub const LONGEST_ERROR: usize = 4000;
 
 /// What one kind of child may use.
 pub struct Budget {

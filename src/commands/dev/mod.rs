@@ -168,8 +168,14 @@ fn welcome(local: &LocalDev, operator: &Operator, config: &Config, simulator: Op
     }
     say(format_args!("  Data       {}\n\nIn another terminal:\n\n  paceline status", data.display()));
     if let Some(series) = all_series(config).next() {
+        let back = match series.slot.as_secs() {
+            ..60 => "5m",
+            60..3600 => "2h",
+            3600..86_400 => "2d",
+            _ => "30d",
+        };
         say(format_args!(
-            "  paceline export --tenant {} --series {} --from -5m --to now",
+            "  paceline export --tenant {} --series {} --from -{back} --to now",
             series.tenant, series.name
         ));
     }

@@ -20,8 +20,8 @@ use crate::{
 
 /// Set in the process that runs one seed.
 const SEED: &str = "PACELINE_SIMULATION_SEED";
-/// Unstretched, heartbeats and renewals are nine in ten of the week's store requests.
-const WEEK_STRETCH: u32 = 10;
+/// Unstretched, heartbeats, renewals and polls are nearly all of the week's store requests.
+const WEEK_STRETCH: u32 = 20;
 
 /// Runs Paceline's whole fleet in simulated time, breaks things at random, and judges its promises
 #[derive(Parser)]
@@ -42,7 +42,7 @@ struct Args {
     /// Run a week of hourly series and rooms, across a change of daylight saving time
     #[arg(long, conflicts_with = "scenario")]
     week: bool,
-    /// Make heartbeats and the scheduler's lease N times longer [default: 1, or 10 with --week]
+    /// Make heartbeats, the scheduler's lease and its polls for rooms N times slower [default: 1, or 20 with --week]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=20))]
     stretch: Option<u32>,
     /// Run one scripted scenario

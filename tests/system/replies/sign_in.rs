@@ -152,9 +152,11 @@ async fn mistakes_in_signing_in_are_refused_before_any_call() {
         ("google = { key = 'key.json', scope = 'read' }".to_owned(), "${file:key.json}"),
         ("throttled = '.status =='".to_owned(), "throttled"),
     ] {
-        let output = check_command(&rig, &mock.url, &keys, "").line("--offline").run().await;
+        let output =
+            check_command(&rig, &mock.url, &keys, "").env("AWS_ENDPOINT_URL_STS", &mock.url).run().await;
         assert_ne!(output.says(said).code, Some(0));
     }
+    assert!(mock.calls("").is_empty() && mock.calls("response_count").is_empty());
 }
 
 #[tokio::test]

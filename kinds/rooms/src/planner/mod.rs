@@ -41,7 +41,7 @@ pub async fn run(term: &Term, tenant: &Tenant, graph: &Graph) {
         read_subscriptions_at: Instant::now(),
         timetable: Timetable::default(),
     };
-    let mut ticks = tokio::time::interval(TICK);
+    let mut ticks = tokio::time::interval(term.fleet.env.stretched(TICK));
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     loop {
         ticks.tick().await;

@@ -2,7 +2,7 @@
 
 use std::io::{BufWriter, ErrorKind, Write};
 
-use paceline_cli::client::Api;
+use paceline_cli::{client::Api, output};
 use paceline_messages::{SeriesName, TenantId};
 
 use super::targets::Range;
@@ -58,6 +58,12 @@ async fn export(args: Args) -> anyhow::Result<()> {
                 ("limit", LARGEST_PAGE.to_string()),
             ];
             let page: Points = api.get(&target.path(None), &query).await?;
+            if from == target.from
+                && args.format == Format::Csv
+                && page.points.iter().any(|it| it.rows.is_some())
+            {
+                output::remark("This has each slot's total. `--format jsonl` has its rows too.");
+            }
             for point in page.points {
                 match args.format {
                     // A time and a checked number: nothing to quote, and nothing that a spreadsheet would run.

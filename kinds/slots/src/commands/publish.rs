@@ -101,6 +101,7 @@ pub async fn run(args: Args, route: &Route, change: Change) -> anyhow::Result<bo
     };
     let what = format!("{} ({stored}): {}", total.slots(), cost(estimate));
     change.report(["Queued", "queue"], what, &total, route.id())?;
+    let is_whole = !args.wait || *too_old == 0;
     match (route, &total.backfills[..]) {
         (_, []) if args.wait && !change.dry_run && total.queued.queued > 0 => {
             anyhow::bail!(
@@ -109,14 +110,16 @@ pub async fn run(args: Args, route: &Route, change: Change) -> anyhow::Result<bo
         }
         (_, []) | (Route::Direct { .. }, _) => {}
         (Route::Api(api), _) if args.wait => {
-            return backfills::wait(api, total.tenants.into_iter().zip(total.backfills).collect()).await;
+            return Ok(backfills::wait(api, total.tenants.into_iter().zip(total.backfills).collect())
+                .await?
+                && is_whole);
         }
         (_, [id]) => {
             output::remark(format_args!("`paceline backfills` shows the progress of backfill {id}."))
         }
         _ => output::remark("`paceline backfills` shows their progress."),
     }
-    Ok(true)
+    Ok(is_whole)
 }
 
 /// Asks whoever is at the terminal before a very large request, which may come from a mistyped date.

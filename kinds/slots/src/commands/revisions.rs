@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let describe =
         |point: &Point| Content { value: point.value.clone(), rows: point.rows.clone() }.to_string();
-    let header = ["SERIES", "SLOT", "CHANGED AT", "BEFORE", "AFTER", "CORRELATION ID"];
+    let header = ["SERIES", "SLOT", "CHANGED AT", "BEFORE", "AFTER", "ROWS THAT DIFFER", "CORRELATION ID"];
     args.listing.print(
         &rows,
         "No stored slot of that range has changed.",
@@ -63,8 +63,21 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 format!("{:.0}", revision.at),
                 describe(&revision.before),
                 describe(&revision.after),
+                difference(revision),
                 revision.correlation_id.clone(),
             ]
         },
     )
+}
+
+/// The first row that is new or changed, or else the first that has gone, and how many more there are.
+fn difference(Revision { before, after, .. }: &Revision) -> String {
+    let [before, after] = [before, after].map(|point| point.rows.as_deref().unwrap_or_default());
+    let new = after.iter().filter(|row| !before.contains(row)).map(ToString::to_string);
+    let gone = before.iter().filter(|row| after.iter().all(|other| other.labels != row.labels));
+    match &Vec::from_iter(new.chain(gone.map(|row| format!("gone: {row}"))))[..] {
+        [] => String::new(),
+        [one] => one.clone(),
+        [first, rest @ ..] => format!("{first} (and {} more)", rest.len()),
+    }
 }

@@ -7,9 +7,9 @@ use paceline_upstream::{Reply, UpstreamError};
 use reqwest::header::HeaderMap;
 
 use crate::{
-    config::{Missing, Reading, Rows, Series},
+    config::{Missing, Reading, Rows, SOLE_VALUE, Series},
     records::Row,
-    source::{Answer, Found, Next, Pages, Source},
+    source::{Answer, Found, Next, Pages, Source, rows::Dropped},
 };
 
 /// A live call asks for this many of the newest slots at most, and follows this many pages.
@@ -45,12 +45,14 @@ pub async fn live(
     report.pass(what, format_args!("{} for {range}, in {}{more}", count_rows(&answer), count(calls, "page")));
     show(&answer, SHOWN, report);
     if answer.slots.is_empty() {
-        let outside =
-            if answer.outside > 0 { format!(" ({} lay outside it)", answer.outside) } else { String::new() };
+        let dropped = match answer.dropped == Dropped::default() {
+            true => String::new(),
+            false => format!(" ({})", answer.dropped),
+        };
         report.warn(
             what,
             format_args!(
-                "that range has no rows{outside}. If it was not empty, check `rows` and the request"
+                "that range has no rows{dropped}. If it was not empty, check `rows` and the request"
             ),
         );
         report.detail(format_args!("The reply: {quoted}"));
@@ -104,8 +106,12 @@ fn show(answer: &Answer, most: usize, report: &Report) {
 
 /// Points out a `total` or `no_sum` that names no value.
 fn explain_names(rows: &Rows, answer: &Answer, what: &str, report: &Report) {
-    let named =
-        rows.total.iter().map(|name| ("total", name)).chain(rows.no_sum.iter().map(|name| ("no_sum", name)));
+    let named = rows
+        .total
+        .iter()
+        .filter(|name| *name != SOLE_VALUE)
+        .map(|name| ("total", name))
+        .chain(rows.no_sum.iter().map(|name| ("no_sum", name)));
     for (key, name) in named.filter(|_| !answer.slots.is_empty()) {
         if !all_rows(answer).any(|(_, row)| row.values.contains_key(name)) {
             report.warn(what, format_args!("no row has the value {name:?}, which `{key}` names"));

@@ -55,16 +55,21 @@ impl Rows {
         if let Some(total) = self.total.as_ref().filter(|total| self.no_sum.contains(total)) {
             return Err(format!("total: `{total}` is in no_sum, so it cannot be added up"));
         }
-        if self.total.is_none() && !self.names_its_values() && !self.no_sum.iter().any(|it| it == SOLE_VALUE)
-        {
-            self.total = Some(SOLE_VALUE.into());
-        }
+        self.total = self.total_given(!self.names_its_values()).map(Into::into);
         Ok(self)
+    }
+
+    /// The total, for rows that do or do not give `value`.
+    pub fn total_given(&self, has_sole_value: bool) -> Option<&str> {
+        let is_total = has_sole_value && !self.no_sum.iter().any(|name| name == SOLE_VALUE);
+        self.total.as_deref().or(is_total.then_some(SOLE_VALUE))
     }
 
     /// Whether the program builds an object with the key `values`. A slot with no rows cannot show that.
     fn names_its_values(&self) -> bool {
         let text: String = self.program.chars().filter(|c| !c.is_whitespace() && *c != '"').collect();
-        ["{values:", ",values:", ",values}", "{values,", ",values,"].iter().any(|key| text.contains(key))
+        ["{values}", "{values:", ",values:", ",values}", "{values,", ",values,"]
+            .iter()
+            .any(|key| text.contains(key))
     }
 }

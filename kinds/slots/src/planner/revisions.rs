@@ -45,7 +45,11 @@ pub async fn look(lane: &SlotLane<'_>, plan: &mut Plan<'_>) -> Result<()> {
         (plan.ledger.revised_until, plan.is_saved) = (Some(checkpoint), false);
     }
     // After long downtime there is more to read, but not before these are done.
-    let look_at = if until == now { look_at.max(now + Duration::from_secs(1)) } else { Timestamp::MAX };
+    let look_at = match until == now {
+        true => look_at.max(now + Duration::from_secs(1)),
+        false if checkpoint == until => now,
+        false => Timestamp::MAX,
+    };
     plan.revisions = Revisions { due, look_at };
     Ok(())
 }
@@ -65,8 +69,10 @@ fn reaching(series: &Series, age: Duration, since: Timestamp, until: Timestamp) 
     series.slot.slots(first, end)
 }
 
-/// No longer than it takes for slots to join it.
+/// No longer than it takes for slots to join it, and never until `history` has passed it by.
 fn gathers_for(series: &Series, age: Duration) -> Duration {
-    let joining = age.mul_f64(GATHERS_FOR).as_secs() / u64::from(series.slot.as_secs());
+    let left =
+        series.history.map_or(Duration::MAX, |history| history.saturating_sub(series.slot.duration() + age));
+    let joining = age.mul_f64(GATHERS_FOR).min(left / 2).as_secs() / u64::from(series.slot.as_secs());
     series.slot.duration() * joining.min(u64::from(LOOKED_AT) / 2) as u32
 }

@@ -2,10 +2,11 @@
 
 use paceline_messages::Priority;
 use paceline_producer::{
-    Result,
+    Error, Result,
     request::{self, Published},
 };
 use paceline_service::Fleet;
+use paceline_store::processes::Process;
 
 use super::{
     backfill::{AHEAD, Queued, Request, missing},
@@ -25,6 +26,12 @@ pub async fn publish(fleet: &Fleet, series: &Series, request: Request, use_store
     check_order(request.from, request.to)?;
     if use_store {
         check_width(&fleet.store, series).await?;
+        if !series.is_plain() && fleet.store.processes().await?.iter().any(Process::is_older) {
+            let name = &series.name;
+            return Err(Error::Conflict(format!(
+                "{name} waits until no process of an older release is running"
+            )));
+        }
     }
     let now = fleet.env.now();
     let whole = series.slot.slots(request.from.max(series.history_from(now)), request.to.min(now + AHEAD));

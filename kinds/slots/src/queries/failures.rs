@@ -16,7 +16,7 @@ use crate::{
     config::{Series, TenantSlots},
     grid::{Grid, SlotRange},
     intervals::Intervals,
-    job::SlotJob,
+    job::{Mode, SlotJob},
     records::{Records, backfills::Backfill, discards::Discards},
 };
 
@@ -26,6 +26,8 @@ pub struct Failures {
     /// The part of the range that was read.
     pub read: SlotRange,
     deaths: Vec<Death>,
+    /// A revision stores no slot, so its death says nothing of the holes in its range.
+    dead_revisions: Vec<Death>,
     pub discards: Discards,
 }
 
@@ -46,13 +48,13 @@ impl Failures {
         if backfill.retries_failures { self.dead_since(backfill.asked_at) } else { self.all() }
     }
 
-    /// The slots whose job has died since the latest of their revisions that is due at `now` fell due.
+    /// The slots for which the latest revision that is due at `now` has died.
     pub fn of_revisions(&self, series: &Series, now: Timestamp) -> Intervals {
         let failed = |death: &Death| {
             let (at, slots) = (death.at, death.slots.iter());
             slots.filter(move |slot| series.age_at(*slot, now).is_some_and(|age| slot.due(age) <= at))
         };
-        self.deaths.iter().flat_map(failed).collect()
+        self.dead_revisions.iter().flat_map(failed).collect()
     }
 
     fn dead_since(&self, time: Timestamp) -> Intervals {
@@ -72,6 +74,10 @@ fn union(ranges: impl Iterator<Item = SlotRange>) -> Intervals {
     Vec::from_iter(ranges.map(Intervals::from)).iter().collect()
 }
 
+fn is_revision(letter: &DeadLetter) -> bool {
+    SlotJob::decode(&letter.body).is_some_and(|job| matches!(job.mode, Mode::Revise(_)))
+}
+
 /// A letter is filed under the first of its job's slots.
 fn slots_of(letter: &DeadLetter, series: &Series, filed_under: Timestamp) -> SlotRange {
     let range =
@@ -87,6 +93,7 @@ pub async fn find(records: Records<'_>, series: &Series, range: SlotRange, limit
         std::pin::pin!(records.dead_slots(&series.tenant, &series.name, filed_under).take(limit));
     let (mut deaths, mut hidden, mut count, mut last) =
         (Vec::new(), BTreeMap::<_, Vec<_>>::new(), 0, range.start());
+    let mut dead_revisions = Vec::new();
     while let Some(letter) = letters.try_next().await? {
         let slot = series.slot.slot_at(letter.slot.as_ref().map_or(last, |slot| slot.1));
         (count, last) = (count + 1, slot.start());
@@ -94,7 +101,8 @@ pub async fn find(records: Records<'_>, series: &Series, range: SlotRange, limit
             (true, true) => hidden.entry(letter.reason).or_default().push(slot),
             (true, false) => {
                 let slots = slots_of(&letter, series, last);
-                deaths.push(Death { slots, at: letter.died_at, reason: letter.reason });
+                let list = if is_revision(&letter) { &mut dead_revisions } else { &mut deaths };
+                list.push(Death { slots, at: letter.died_at, reason: letter.reason });
             }
             (false, _) => {}
         }
@@ -103,13 +111,18 @@ pub async fn find(records: Records<'_>, series: &Series, range: SlotRange, limit
     let mut discards = records.discards(&series.tenant, &series.name).await?;
     hidden.into_iter().for_each(|(reason, slots)| discards.add(&reason, &slots.into_iter().collect()));
     let reached = series.slot.slots(range.start(), last).len().max(1);
-    Ok(Failures { read: if count < limit { range } else { range.split_at(reached).0 }, deaths, discards })
+    Ok(Failures {
+        read: if count < limit { range } else { range.split_at(reached).0 },
+        deaths,
+        dead_revisions,
+        discards,
+    })
 }
 
 /// Records that the slots of these letters stay failed. Call it before the letters are removed.
 pub async fn give_up(records: Records<'_>, config: &Config, letters: &[DeadLetter]) -> Result<()> {
     let mut by_series = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for letter in letters {
+    for letter in letters.iter().filter(|letter| !is_revision(letter)) {
         let Some((tenant, (name, time))) = letter.tenant().zip(letter.slot.as_ref()) else { continue };
         let series = config.tenants.get(tenant).and_then(|tenant| tenant.series().get(name));
         if series.is_none_or(|series| speaks_for(letter, series)) {

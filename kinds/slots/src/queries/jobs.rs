@@ -37,10 +37,12 @@ pub fn route(value: &mut Value, config: &Config) -> Result<Routed> {
         )));
     }
     let slots = given.slots(series);
-    if !(1..=series.batch).contains(&slots.len()) {
+    if slots.is_empty() {
+        return Err(Error::invalid("no slot starts at or after `from`, and before `to`"));
+    } else if slots.len() > series.batch {
         let (count, batch) = (slots.len(), series.batch);
         return Err(Error::Invalid(format!(
-            "the job has {count} slots, and the series' batch allows 1 to {batch}; `publish slots` takes any range"
+            "the job has {count} slots, and the series' batch is {batch}; `publish slots` takes any range"
         )));
     }
     let body = codec::encode(&job::new(series, slots, given.mode));

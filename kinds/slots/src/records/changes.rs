@@ -57,12 +57,20 @@ impl Records<'_> {
     /// Puts `new` in the place of `old`, which was read as the item `read`. `false` if that is no longer there.
     pub async fn replace_point(self, metric: &str, read: &Item, old: &Point, new: &Point) -> Result<bool> {
         let (mut put, mut terms) = (Put::builder(), vec![format!("attribute_exists({METRIC})")]);
-        // Every writer of ours changes one of these, and another collector changes the value.
-        for name in points::VERSION_ATTRIBUTES {
+        // Another job changes the ID or the age, and another collector the value.
+        let mut expected =
+            Vec::from_iter(points::VERSION_ATTRIBUTES.map(|name| (name, read.get(name).cloned())));
+        // A duplicate of this job changes nothing but the values.
+        if (&old.correlation_id, old.age) == (&new.correlation_id, new.age) {
+            expected.extend(
+                old.content.attributes().filter(|(name, _)| !points::VERSION_ATTRIBUTES.contains(name)),
+            );
+        }
+        for (name, value) in expected {
             put = put.expression_attribute_names(format!("#{name}"), name);
-            terms.push(match read.get(name) {
+            terms.push(match value {
                 Some(value) => {
-                    put = put.expression_attribute_values(format!(":{name}"), value.clone());
+                    put = put.expression_attribute_values(format!(":{name}"), value);
                     format!("#{name} = :{name}")
                 }
                 None => format!("attribute_not_exists(#{name})"),

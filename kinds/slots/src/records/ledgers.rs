@@ -3,6 +3,8 @@
 //! Only the active scheduler writes it. It names no job: a slot stays a hole until its item has been seen, so a
 //! job that is lost, or a scheduler that is replaced, takes nothing with it.
 
+use std::time::Duration;
+
 use futures::Stream;
 use jiff::Timestamp;
 use paceline_messages::TenantId;
@@ -39,6 +41,9 @@ pub struct Ledger {
     /// Every revision that fell due before this has been made, or has failed. `None` if the series has no `revise`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revised_until: Option<Timestamp>,
+    /// The ages of `revise` for which that holds, in seconds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revise: Vec<u64>,
     /// The lease token of the scheduler that wrote it.
     pub fence: u64,
 }
@@ -60,6 +65,7 @@ impl Ledger {
             holes: Intervals::default(),
             wanted_from: now - series.catch_up,
             revised_until: series.revise.first().map(|_| now - series.catch_up),
+            revise: series.revise.iter().map(Duration::as_secs).collect(),
             fence: 0,
         }
     }
@@ -81,14 +87,14 @@ impl Ledger {
         self.width == series.slot && self.start <= now
     }
 
-    /// Follows an edit of `start` or `catch_up`. A series that has not begun, or that was admitted at another width
+    /// Follows an edit of `start`, `catch_up` or `revise`. A series that has not begun, or that was admitted at another width
     /// because it has no values, starts afresh.
     pub fn reconciled(&self, series: &Series, now: Timestamp) -> Self {
-        let start = series.first_slot().unwrap_or(self.start);
+        let (start, new) = (series.first_slot().unwrap_or(self.start), Self::new(series, now));
         if !self.is_running(series, now)
             && (self.width, Some(self.start)) != (series.slot, series.first_slot())
         {
-            return Self { fence: self.fence, ..Self::new(series, now) };
+            return Self { fence: self.fence, ..new };
         }
         Self {
             start,
@@ -96,7 +102,12 @@ impl Ledger {
             checked_until: self.checked_until.max(start),
             holes: (&self.holes | &Intervals::between(start, self.start)).since(start),
             wanted_from: self.wanted_from.min(now - series.catch_up),
-            revised_until: series.revise.first().map(|_| self.revised_until.unwrap_or(now - series.catch_up)),
+            revised_until: match self.revised_until.zip(new.revised_until) {
+                Some((until, _)) if self.revise == new.revise => Some(until),
+                Some((until, earlier)) => Some(until.min(earlier)),
+                None => new.revised_until,
+            },
+            revise: new.revise,
             ..self.clone()
         }
     }

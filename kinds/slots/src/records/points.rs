@@ -115,14 +115,16 @@ impl Records<'_> {
         Ok(on_grid(series, times.try_collect::<Vec<_>>().await?.into_iter()))
     }
 
-    /// The items of `range`, each as it is and as a point.
+    /// The items of `range`, each as a point, and with the attributes by which a change to it shows.
     pub fn stored(
         self,
         series: &Series,
         range: SlotRange,
     ) -> impl Stream<Item = Result<(Item, Point)>> + Send + use<> {
         let items = stream::iter(self.in_range(&series.metric_name, range).map(|query| self.items(query)));
-        items.flatten().try_filter_map(|item| future::ready(Ok(point_of(&item).map(|point| (item, point)))))
+        items
+            .flatten()
+            .try_filter_map(|item| future::ready(Ok(point_of(&item).map(|point| (version_of(item), point)))))
     }
 
     /// The first points of `range`: `limit` of them, or two and as many more as hold `most_rows` rows.
@@ -221,6 +223,11 @@ pub(super) fn item(metric: &str, point: &Point) -> Item {
     item.extend(
         point.content.attributes().chain(others).filter_map(|(name, value)| Some((name.into(), value?))),
     );
+    item
+}
+
+fn version_of(mut item: Item) -> Item {
+    item.retain(|name, _| VERSION_ATTRIBUTES.contains(&name.as_str()));
     item
 }
 

@@ -8,15 +8,16 @@ use std::{
 use jiff::Timestamp;
 use paceline_env::Env;
 use paceline_messages::Reason;
+use paceline_text::excerpt;
 use paceline_upstream::{Redact, Reply, UpstreamError};
 
 use super::{
     page::{self, Next, Page},
-    rows::{self, Table},
+    rows::{self, Dropped, Table},
     value::{self, Found},
 };
 use crate::{
-    config::{Missing, Reading, Series},
+    config::{Missing, Reading, SOLE_VALUE, Series},
     grid::{Slot, SlotRange},
     records::{Content, Decimal},
 };
@@ -50,9 +51,9 @@ pub struct Answer {
     pub slots: BTreeMap<Timestamp, Content>,
     /// What any other slot is stored as, or why it cannot be.
     pub blank: Result<Content, String>,
-    /// For `paceline check`: how a `value` was found, and how many rows lay outside the range.
+    /// For `paceline check`: how a `value` was found.
     pub found: Option<Found>,
-    pub outside: usize,
+    pub dropped: Dropped,
 }
 
 impl Read {
@@ -151,8 +152,10 @@ impl<'a> Pages<'a> {
     }
 
     pub fn finish(self) -> Result<Answer, UpstreamError> {
-        let (rows, outside) = (self.series.rows(), self.table.as_ref().map_or(0, |table| table.outside));
-        let total = rows.and_then(|rows| rows.total.as_deref());
+        let (rows, dropped) =
+            (self.series.rows(), self.table.as_ref().map(|table| table.dropped).unwrap_or_default());
+        let total =
+            rows.and_then(|rows| rows.total_given(self.table.as_ref().is_some_and(|it| it.has_sole_value)));
         let slots = match (self.table, &self.found) {
             (Some(table), _) => table.finish(total).map_err(|error| failure(error, &str::to_owned))?,
             (None, Some(Found { value, was_absent: false, .. })) => {
@@ -160,6 +163,8 @@ impl<'a> Pages<'a> {
             }
             _ => BTreeMap::new(),
         };
+        let total =
+            total.filter(|total| *total != SOLE_VALUE || slots.values().all(|slot| slot.value.is_some()));
         let blank = match (self.series.missing, self.doubt) {
             (_, Some(doubt)) => Err(doubt),
             (Missing::Fail, _) => {
@@ -171,7 +176,7 @@ impl<'a> Pages<'a> {
             }
             (Missing::Empty, _) => Ok(Content { value: None, rows: Some(Vec::new()) }),
         };
-        Ok(Answer { slots, blank, found: self.found, outside })
+        Ok(Answer { slots, blank, found: self.found, dropped })
     }
 }
 
@@ -184,7 +189,9 @@ impl Answer {
 
 fn failure(error: rows::Error, redact: Redact<'_>) -> UpstreamError {
     match error {
-        rows::Error::Unreadable(why) => UpstreamError::Transient(Reason::UnreadableReply, redact(&why)),
+        rows::Error::Unreadable(why) => {
+            UpstreamError::Transient(Reason::UnreadableReply, excerpt(&redact(&why), 550))
+        }
         rows::Error::TooLarge(why) => UpstreamError::Transient(Reason::TooLarge, why),
     }
 }

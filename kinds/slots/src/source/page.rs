@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use paceline_env::Env;
 use paceline_messages::Reason;
+use paceline_text::excerpt;
 use paceline_upstream::{Redact, Reply, UpstreamError};
 use serde_json::value::RawValue;
 
@@ -42,11 +43,13 @@ impl Reader<'_> {
     pub async fn read(&self, reply: &Reply) -> Result<Page, UpstreamError> {
         let json = paceline_text::without_bom(reply.finished(self.redact)?).trim_ascii();
         let unreadable = |why: String| {
-            let detail = format!("{}: {}", (self.redact)(&why), reply.quote(self.redact));
+            let detail = format!("{}: {}", excerpt(&(self.redact)(&why), 300), reply.quote(self.redact));
             reply.throttled_or(UpstreamError::Transient(Reason::UnreadableReply, detail))
         };
         let mut page = Page::default();
-        if !json.is_empty() {
+        if json.is_empty() && self.sent.is_some() && reply.status != 204 {
+            return Err(unreadable("a later page is empty".into()));
+        } else if !json.is_empty() {
             let programs: Vec<_> =
                 [&self.rows.program].into_iter().chain(&self.rows.next).map(String::as_str).collect();
             let sent = if let Some(Next::Fields(fields)) = self.sent { fields } else { "{}" };
@@ -69,7 +72,7 @@ impl Reader<'_> {
         if let Some((sign, member)) = error_signs::strongest(&object, None, self.was_asked) {
             let why = format!("the reply's `{member}` says that it is an error or unfinished");
             // A program that names the member has judged it, or counts errors.
-            if page.rows.is_empty() || sign == Sign::Certain && !self.rows.program.contains(member) {
+            if page.rows.is_empty() || sign == Sign::Certain && !reads_member(&self.rows.program, member) {
                 return Err(unreadable(why));
             }
             page.doubt = Some(why);
@@ -83,6 +86,14 @@ impl Reader<'_> {
     }
 }
 
+/// Whether a program has `.name` or `"name"`, as opposed to jq's own `error`.
+fn reads_member(program: &str, name: &str) -> bool {
+    program.match_indices(name).any(|(at, _)| {
+        let goes_on = program[at + name.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        program[..at].ends_with(['.', '"']) && !goes_on
+    })
+}
+
 fn next_of(outputs: &str) -> Result<Option<Next>, String> {
     match Vec::from_iter(outputs.lines().take(2))[..] {
         [] | ["null" | r#""""#] => Ok(None),
@@ -93,5 +104,19 @@ fn next_of(outputs: &str) -> Result<Option<Next>, String> {
             .map(|link| Some(Next::Link(link)))
             .map_err(|_| "`next` must yield an object, a link, null or nothing".into()),
         _ => Err("`next` yields more than one result".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn raising_an_error_is_not_reading_the_replys() {
+        assert!(
+            reads_member(r#"if .error then error("x") end"#, "error")
+                && reads_member(r#".["error"]"#, "error")
+        );
+        assert!(!reads_member(r#"if .errorCode then error("x") end"#, "error"));
     }
 }

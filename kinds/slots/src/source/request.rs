@@ -6,7 +6,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use paceline_config::{ConfigError, Secret, Template};
 use paceline_env::Http;
 use reqwest::{RequestBuilder, header::CONTENT_TYPE};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 use url::{Url, form_urlencoded};
 
 use super::page::Next;
@@ -15,6 +15,7 @@ use crate::{
     grid::SlotRange,
 };
 
+const DEEPEST_MERGE: u8 = 32;
 const ANY_TIMES: Range<Timestamp> = Timestamp::UNIX_EPOCH..Timestamp::UNIX_EPOCH;
 
 #[derive(PartialEq)]
@@ -173,27 +174,31 @@ fn merge_form(form: &str, fields: &str) -> Result<String, String> {
 
 /// Merges as RFC 7386 does: objects member by member, and null removes one.
 fn merge_json(body: &str, fields: &str) -> Result<String, String> {
-    fn merge(target: &mut Value, patch: Value) {
-        let (Some(members), Value::Object(patch)) = (target.as_object_mut(), &patch) else {
-            return *target = patch;
-        };
-        for (name, value) in patch.clone() {
-            match value {
-                Value::Null => drop(members.remove(&name)),
-                value => merge(members.entry(name).or_insert(Value::Null), value),
-            }
-        }
-    }
     let body = if body.trim().is_empty() { "{}" } else { body };
-    let mut body: serde_json::Result<Value> = serde_json::from_str(body);
-    let Some(target) = body.as_mut().ok().filter(|body| body.is_object()) else {
-        return Err("`next` gave an object, but `body` is no JSON object to merge it into".into());
-    };
-    merge(
-        target,
-        serde_json::from_str(fields).map_err(|error| format!("cannot use what `next` gave: {error}"))?,
-    );
-    Ok(target.to_string())
+    let merged =
+        members(body).zip(members(fields)).and_then(|(body, fields)| merge(body, fields, DEEPEST_MERGE));
+    merged
+        .map(|json| json.get().to_owned())
+        .ok_or_else(|| "`next` gave an object, but `body` is no JSON object to merge it into".into())
+}
+
+/// Numbers stay text, so that a long cursor keeps its digits.
+type Members = BTreeMap<String, Box<RawValue>>;
+
+fn members(json: &str) -> Option<Members> {
+    serde_json::from_str(json).ok()
+}
+
+fn merge(mut target: Members, patch: Members, levels: u8) -> Option<Box<RawValue>> {
+    for (name, value) in patch {
+        let old = target.remove(&name).filter(|_| levels > 0).and_then(|old| members(old.get()));
+        match old.zip(members(value.get())) {
+            Some((old, patch)) => target.insert(name, merge(old, patch, levels - 1)?),
+            None if value.get() == "null" => None,
+            None => target.insert(name, value),
+        };
+    }
+    serde_json::value::to_raw_value(&target).ok()
 }
 
 #[cfg(test)]
@@ -205,8 +210,11 @@ mod tests {
         let fields = r#"{"page": "a b&c", "old": null, "id": [12345678901234567890123, "x"]}"#;
         let merged = merge_form("q=1+2&page=1&old=x", fields);
         assert_eq!(merged.unwrap(), "q=1+2&id=12345678901234567890123&id=x&page=a%20b%26c");
-        let merged = merge_json(r#"{"a": 1, "paging": {"limit": 5}}"#, r#"{"paging": {"offset": 5}}"#);
-        assert_eq!(merged.unwrap(), r#"{"a":1,"paging":{"limit":5,"offset":5}}"#);
+        let merged = merge_json(
+            r#"{"a": 1, "paging": {"limit": 5}}"#,
+            r#"{"paging": {"offset": 123456789012345678901234}}"#,
+        );
+        assert_eq!(merged.unwrap(), r#"{"a":1,"paging":{"limit":5,"offset":123456789012345678901234}}"#);
     }
 
     #[test]

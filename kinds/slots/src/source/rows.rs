@@ -23,11 +23,27 @@ const MOST_BYTES: usize = 32 << 20;
 /// The most bytes of one slot's rows as JSON, which is more than they take in an item. An item holds 400 KB.
 const LARGEST_SLOT: usize = 340_000;
 
+/// Far more of a row than is shown in the end, so that no secret is cut in half before it is struck out.
+const QUOTED: usize = 8000;
+
 #[derive(Debug, PartialEq)]
 pub enum Error {
     Unreadable(String),
     /// A smaller range may do.
     TooLarge(String),
+}
+
+/// How many rows were left out, and why.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Dropped {
+    pub outside: usize,
+    pub valueless: usize,
+}
+
+impl std::fmt::Display for Dropped {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} lay outside the range, and {} had no value", self.outside, self.valueless)
+    }
 }
 
 pub struct Table {
@@ -37,8 +53,9 @@ pub struct Table {
     slots: BTreeMap<Timestamp, BTreeMap<Labels, BTreeMap<String, Decimal>>>,
     /// The rows that it has been given, and their bytes.
     given: (usize, usize),
-    /// How many of those lay outside the range.
-    pub outside: usize,
+    pub dropped: Dropped,
+    /// Whether any gave `value`, and not `values`.
+    pub has_sole_value: bool,
 }
 
 #[derive(Deserialize)]
@@ -65,7 +82,15 @@ fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
 
 impl Table {
     pub fn new(grid: Grid, zone: TimeZone, range: Range<Timestamp>) -> Self {
-        Self { grid, zone, range, slots: BTreeMap::new(), given: (0, 0), outside: 0 }
+        Self {
+            grid,
+            zone,
+            range,
+            slots: BTreeMap::new(),
+            given: (0, 0),
+            dropped: Dropped::default(),
+            has_sole_value: false,
+        }
     }
 
     /// Adds a page's rows, which are JSON with one on each line.
@@ -74,7 +99,7 @@ impl Table {
         if self.given.0 > MOST_ROWS || self.given.1 > MOST_BYTES {
             return Err(Error::TooLarge(format!("there are over {MOST_ROWS} rows, or over 32 MiB of them")));
         }
-        let blame = |why, line| Error::Unreadable(format!("{why}: the row is {}", excerpt(line, 200)));
+        let blame = |why, line| Error::Unreadable(format!("{why}: the row is {}", excerpt(line, QUOTED)));
         lines.lines().try_for_each(|line| self.add_row(line).map_err(|why| blame(why, line)))
     }
 
@@ -103,15 +128,16 @@ impl Table {
         }
         let given: Given<'_> = serde_json::from_str(line).map_err(|error| {
             let text = error.to_string();
-            excerpt(text.rsplit_once(" at line").map_or(&text, |(why, _)| why), 200)
+            excerpt(text.rsplit_once(" at line").map_or(&text, |(why, _)| why), QUOTED)
         })?;
+        self.has_sole_value |= given.value.is_some();
         let values = match (given.value, given.values) {
             (Some(value), None) => BTreeMap::from([(SOLE_VALUE.into(), value)]),
             (None, Some(values)) => values.unwrap_or_default(),
             _ => return Err("a row has either `value` or `values`".into()),
         };
         let Some(slot) = self.slot_of(given.from, given.to)? else {
-            self.outside += 1;
+            self.dropped.outside += 1;
             return Ok(());
         };
         let label = |(name, json): (String, &RawValue)| match serde_json::from_str(json.get()) {
@@ -128,6 +154,7 @@ impl Table {
             numbers.extend(number.map(|number| (name, number)));
         }
         if numbers.is_empty() {
+            self.dropped.valueless += 1;
             return Ok(());
         }
         let known = self.slots.entry(slot.start()).or_default().entry(labels).or_default();

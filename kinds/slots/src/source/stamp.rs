@@ -6,6 +6,8 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 /// Up to these magnitudes a number is taken for seconds, milliseconds and microseconds, which is until the year 5138.
 const UNITS: [(f64, u32); 3] = [(1e11, 1_000_000_000), (1e14, 1_000_000), (1e17, 1000)];
 
+const NOT_A_TIME: &str = "`from` or `to` is neither a Unix time nor ISO 8601";
+
 /// Reads a JSON number or string. `zone` is that of a time with no offset.
 pub fn read(json: &str, zone: &TimeZone) -> Result<Timestamp, String> {
     let string = serde_json::from_str::<String>(json).ok();
@@ -16,7 +18,7 @@ pub fn read(json: &str, zone: &TimeZone) -> Result<Timestamp, String> {
         Ok(number) if !is_date => unix(text, number.abs()),
         _ => return iso(text, zone),
     };
-    time.ok_or_else(|| not_a_time(text))
+    time.ok_or_else(|| NOT_A_TIME.into())
 }
 
 fn unix(text: &str, magnitude: f64) -> Option<Timestamp> {
@@ -38,17 +40,13 @@ fn iso(text: &str, zone: &TimeZone) -> Result<Timestamp, String> {
     if let Ok(time) = text.parse() {
         return Ok(time);
     }
-    let local: DateTime = text.parse().map_err(|_| not_a_time(text))?;
+    let local: DateTime = text.parse().map_err(|_| NOT_A_TIME)?;
     let candidates = zone.to_ambiguous_timestamp(local);
     // A day begins when its zone says, even where the clocks change at midnight.
     let time = if local == local.start_of_day() { candidates.compatible() } else { candidates.unambiguous() };
     time.map_err(|_| {
         format!("the time {text} has no offset, and the clocks skip or repeat it in the series' zone")
     })
-}
-
-fn not_a_time(text: &str) -> String {
-    format!("{} is neither a Unix time nor ISO 8601", paceline_text::excerpt(text, 60))
 }
 
 #[cfg(test)]

@@ -28,6 +28,8 @@ const NEARLY_DUE: Duration = Duration::from_secs(1);
 const FAR_FUTURE: Duration = Duration::from_hours(24);
 /// The most slots of a job, which only one that is published by hand can pass.
 const LARGEST_JOB: u64 = 20_000;
+/// The same, unless `batch` is more, for a job that holds its stored slots in memory.
+const LARGEST_CHANGE: u64 = 200;
 /// After so many single slots that are too much, the fault is taken to be the series', and the rest is not tried.
 const HOPELESS: u32 = 3;
 
@@ -53,6 +55,7 @@ impl Collector {
         let range = job.slots(series);
         wait_until_due(series, range, job.mode, context).await?;
 
+        let _turn = self.spans.enter(series, context.priority()).await;
         // Repairs and replays often turn out to be stored by now, and a read costs less than a call.
         let is_late = context.is_late();
         let mut wanted = match job.mode == Mode::Fill && !is_late && range.len() == 1 {
@@ -84,7 +87,6 @@ impl Collector {
         mode: Mode,
         context: &Context,
     ) -> Result<&'static str, Outcome> {
-        let _turn = self.spans.enter(series, context.priority()).await;
         let (began, mut too_much, mut result) = (Instant::now(), 0, Ok("already stored"));
         let mut left = wanted.slots.clone();
         loop {
@@ -98,7 +100,7 @@ impl Collector {
                 ));
             }
             let done = match self.fetch_and_store(series, range, wanted, mode, context).await {
-                Ok(done) => Ok(done),
+                Ok(done) => done,
                 Err(Failure::TooMuch(outcome)) if range.len() > 1 => {
                     let why = outcome.cause().map(|cause| cause.detail.as_str());
                     tracing::warn!(why, "{range} are too many for one request, so it is halved");
@@ -133,8 +135,9 @@ impl Collector {
         wanted: &mut Wanted,
         mode: Mode,
         context: &Context,
-    ) -> Result<&'static str, Failure> {
-        let (_alone, asked_at) = (self.spans.alone(series).await, context.now());
+    ) -> Result<Result<&'static str, Outcome>, Failure> {
+        let _alone = if context.is_late() { self.spans.alone(series).await } else { None };
+        let asked_at = context.now();
         let answer = match fetch(&self.source, series, range, context).await {
             Ok(answer) => answer,
             Err(Failure::Other(outcome)) => {
@@ -158,8 +161,9 @@ async fn wait_until_due(
     mode: Mode,
     context: &Context,
 ) -> Result<(), Outcome> {
-    let Some(slot) = range.iter().next_back().filter(|_| range.len() <= LARGEST_JOB) else {
-        let detail = format_args!("a job takes 1 to {LARGEST_JOB} slots, and this has {}", range.len());
+    let most = if mode == Mode::Fill { LARGEST_JOB } else { LARGEST_CHANGE.max(series.batch) };
+    let Some(slot) = range.iter().next_back().filter(|_| range.len() <= most) else {
+        let detail = format_args!("a job takes 1 to {most} slots, and this has {}", range.len());
         return Err(Outcome::dead(Reason::Undecodable, detail));
     };
     let (begins, due) = match mode {

@@ -47,7 +47,7 @@ impl Spans {
         self.reduced.lock().get(&series.name).map_or(series.batch, |reduced| reduced.slots)
     }
 
-    /// While a series is reduced, its ranges go one at a time. Side by side, their first pages could use up a small
+    /// While a series is reduced, its backfill goes one range at a time. Side by side, their first pages could use up a small
     /// quota again and again.
     pub async fn alone(&self, series: &Series) -> Option<OwnedMutexGuard<()>> {
         let turn = self.reduced.lock().get(&series.name)?.turn.clone();

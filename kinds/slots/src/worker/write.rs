@@ -12,12 +12,12 @@ use paceline_store::{Insertion, Item};
 use paceline_workers::{Context, Outcome};
 
 use crate::{
-    config::Series,
+    config::{Missing, Series},
     grid::{Slot, SlotRange},
     intervals::Intervals,
     job::{Mode, SlotJob},
     records::{StoreRecords, points::Point},
-    source::Answer,
+    source::{Answer, rows::Dropped},
 };
 
 const WRITES_AT_ONCE: usize = 32;
@@ -65,8 +65,8 @@ impl Wanted {
     }
 }
 
-/// Stores the wanted slots of `range`, for which the upstream was asked at `asked_at`. It fails only once it has
-/// stored all that it can.
+/// Stores the wanted slots of `range`, for which the upstream was asked at `asked_at`. The inner error is about some of
+/// the slots, and the others are stored.
 pub async fn store(
     series: &Series,
     range: SlotRange,
@@ -75,8 +75,11 @@ pub async fn store(
     mode: Mode,
     asked_at: Timestamp,
     context: &Context,
-) -> Result<&'static str, Outcome> {
+) -> Result<Result<&'static str, Outcome>, Outcome> {
     let (id, mut writes, mut failure) = (context.env().correlation_id().to_string(), Vec::new(), None);
+    if answer.slots.is_empty() && answer.dropped != Dropped::default() && series.missing == Missing::Zero {
+        tracing::warn!("no row is left for {range}, which is taken for zero: {}", answer.dropped);
+    }
     let read_at = if let Mode::Revise(time) = mode { time } else { asked_at };
     for slot in range.iter().filter(|slot| wanted.slots.contains(*slot)) {
         let old = wanted.stored.remove(&slot.start());
@@ -117,7 +120,7 @@ pub async fn store(
             Written::Done => done = if mode == Mode::Overwrite { "overwritten" } else { "revised" },
         }
     }
-    failure.map_or(Ok(done), Err)
+    Ok(failure.map_or(Ok(done), Err))
 }
 
 enum Written {

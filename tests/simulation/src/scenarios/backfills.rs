@@ -186,7 +186,8 @@ pub async fn a_job_that_waits_for_a_slow_rate_is_not_published_again(world: &'st
     let id = ask(world, &past(0..4 * 720)).await;
     ends(world, &id, "done", 1500).await;
     within(600, "all are stored", async || stored(world, METRIC).len(), |count| *count == 7).await;
-    assert_eq!((published(world, &fleet), source.request_count()), (7, 7));
+    // One more call tried the credentials.
+    assert_eq!((published(world, &fleet), source.request_count()), (7, 7 + 1));
 }
 
 pub async fn the_dry_run_of_all_time_takes_a_handful_of_store_requests(world: &'static World) {

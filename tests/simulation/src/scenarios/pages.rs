@@ -127,3 +127,12 @@ pub async fn nothing_older_than_history_is_asked_for(world: &'static World) {
     assert_eq!(gaps(world, &times).await, ["51 abandoned: too_old"]);
     assert_eq!(Vec::from_iter(world.dead_letters().await.iter().map(|it| it["reason"].clone())), ["too_old"]);
 }
+
+pub async fn an_absent_slot_does_not_stop_the_other_half_of_a_range(world: &'static World) {
+    let (times, absent) = (hours(210), vec![hours(209).end]);
+    add_usage(world, NEVER, HOUR, &["batch = 210"], Usage { vanished: absent, ..in_pages_of(1) });
+    world.configure("tenants.acme.upstreams.ai.max_attempts = 1");
+    fleet(world).await;
+    let done = ends(world, &ask(world, &times).await, "done", 200).await;
+    assert_eq!((&done["stored"], &done["failed"]), (&json!(209), &json!(1)));
+}

@@ -155,3 +155,23 @@ pub async fn old_history_is_final_at_once_and_a_recent_backfill_is_revised(world
     assert_whole(world, &source, &recent, WIDTH).await;
     assert_eq!(changes(world, &old).await.len(), 0);
 }
+
+pub async fn a_range_that_died_in_part_has_its_stored_slots_revised(world: &'static World) {
+    let times = seconds_ago(world, 100)..seconds_ago(world, 50);
+    let usage = Usage { vanished: vec![times.end - WIDTH], ..Usage::default() };
+    add_usage(world, NEVER, WIDTH, &["batch = 100", "revise = ['100s']"], usage);
+    world.configure("tenants.acme.upstreams.ai.max_attempts = 2");
+    fleet(world).await;
+    assert_eq!(ends(world, &ask(world, &times).await, "done", 60).await["failed"], 1);
+    become_final(world, &(times.start..times.end - WIDTH), 100).await;
+}
+
+pub async fn an_age_that_is_added_reaches_the_slots_that_have_just_passed_it(world: &'static World) {
+    let times = seconds_ago(world, 3 * 3600)..seconds_ago(world, 3 * 3600 - 50);
+    add_usage(world, NEVER, WIDTH, &["batch = 100", "revise = ['1m']", "history = '4h'"], Usage::default());
+    let old = fleet(world).await;
+    ends(world, &ask(world, &times).await, "done", 20).await;
+    world.reconfigure("['1m']", "['1m', '1h']");
+    restart(world, &old).await;
+    become_final(world, &times, 30).await;
+}

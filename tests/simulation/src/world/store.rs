@@ -138,6 +138,7 @@ impl Database {
             "PutItem" => call(body, |request| database.put_item(request)),
             "Query" => call(body, |request| database.query(request)),
             "Scan" => call(body, |request| database.scan(request)),
+            "TransactWriteItems" => call(body, |request| database.transact_write_items(request)),
             "UpdateItem" => call(body, |request| database.update_item(request)),
             "UpdateTimeToLive" => call(body, |request| database.update_time_to_live(request)),
             other => panic!("the simulated store does not know {other} yet"),
