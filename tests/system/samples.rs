@@ -191,6 +191,7 @@ async fn a_sample_can_be_taken_of_every_kind_of_record_and_job() {
     rig.configure(
         "scheduler.audit_every = '2s'
          tenants.acme.upstreams.ai.rate = '50/s'
+         tenants.acme.series.gauge = { upstream = 'ai', missing = 'empty', start = '2100-01-01' }
          [tenants.acme.graph]
          rooms = 'discover'
          discover_every = '3s'
@@ -210,9 +211,9 @@ async fn a_sample_can_be_taken_of_every_kind_of_record_and_job() {
     let (mut fleet, mut rooms) = tokio::join!(rig.start_fleet(), rig.start(Program::RoomWorker));
 
     rig.cli("cancel --tenant acme").await.success();
-    rig.cli("publish slots --tenant acme --from 2025-12-03T10:23:00Z --to 2025-12-03T10:23:15Z")
-        .await
-        .success();
+    let publish =
+        "publish slots --tenant acme --from 2025-12-03T10:23:00Z --to 2025-12-03T10:23:15Z --series";
+    rig.cli(&format!("{publish} {SERIES}")).await.success();
     let path = format!(
         "/link/{}",
         rig.api().post("/link", &link("V-1")).await.expect(202)["link_id"].as_str().unwrap()
@@ -231,10 +232,11 @@ async fn a_sample_can_be_taken_of_every_kind_of_record_and_job() {
 
     tokio::join!(fleet.worker.terminate(), rooms.terminate());
     rig.api().post("/link", &link("V-2")).await.expect(202);
+    rig.cli(&format!("{publish} gauge")).await.success();
     rig.cli("publish rooms --tenant acme --room fuji@acme.example --full").await.success();
     let (amqp, mut messages) = (rig.amqp().await, BTreeMap::new());
     eventually("a job of each type is queued", async || {
-        for queue in [slot_queue("acme"), office.queue()] {
+        for queue in [slot_queue("acme"), backfill_queue("acme"), office.queue()] {
             while let Some(taken) = amqp.take(&queue).await {
                 let headers = taken.properties.headers().iter().flat_map(FieldTable::inner);
                 let headers = headers.filter_map(|(name, value)| {

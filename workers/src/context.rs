@@ -144,7 +144,8 @@ impl Context {
         grants.drain(..).for_each(|grant| lane.pacer.accepted(grant));
 
         self.calls.lock().pass = None;
-        let mut pass = if self.is_backfill() { Some(self.wait_for(self.pass()).await?) } else { None };
+        let mut pass =
+            if self.is_backfill() { Some(Box::pin(self.wait_for(self.pass())).await?) } else { None };
         while grants.len() < count {
             grants.push(self.wait_for(lane.pacer.acquire(&self.intake.queue, self.priority())).await?);
         }

@@ -1,6 +1,6 @@
 //! What the jobs of one queue share in one process.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use paceline_messages::{Priority, Queue};
@@ -27,6 +27,8 @@ pub struct Intake {
     pub store: Store,
     pub share: Arc<QueueShare>,
     pub tally: Mutex<Tally>,
+    /// The count of jobs that are done, which is too busy to look up each time.
+    pub done: OnceLock<metrics::Counter>,
 }
 
 impl Intake {
@@ -37,6 +39,7 @@ impl Intake {
             circuits: Mutex::new(Circuits::new(subjects)),
             store: lane.fleet.store.with_traffic(Traffic::Jobs(share.clone())),
             tally: Mutex::new(Tally::new(lane.pacer.budget().name.clone())),
+            done: OnceLock::new(),
             lane,
             queue,
             set_aside,

@@ -48,7 +48,8 @@ pub async fn run<H: Handler>(intake: Arc<Intake>, spec: Arc<LaneSpec<H>>, delive
         settle(&intake, delivery, &subject, context.requested_at(), outcome).await;
         succeeded
     };
-    let traceparent = headers.traceparent.as_deref();
+    // Pinned here, so that the layers around it hold no copy.
+    let (work, traceparent) = (std::pin::pin!(work), headers.traceparent.as_deref());
     continue_trace(&span, traceparent);
     intake.lane.fleet.env.enter(offered.as_deref(), traceparent, work).instrument(span).await
 }

@@ -24,7 +24,11 @@ pub async fn settle(
     let received = &delivery.message.headers;
     let journal = |event, detail: &str| lane.fleet.journal.record(event, Some(&lane.tenant), subject, detail);
     let count = |outcome: &'static str, reason: &'static str| {
-        metrics::counter!("paceline_jobs_total", "tenant" => lane.tenant.to_string(), "lane" => lane.name.to_string(), "outcome" => outcome, "reason" => reason).increment(1);
+        let counter = || metrics::counter!("paceline_jobs_total", "tenant" => lane.tenant.to_string(), "lane" => lane.name.to_string(), "outcome" => outcome, "reason" => reason);
+        match outcome {
+            "done" => intake.done.get_or_init(counter).increment(1),
+            _ => counter().increment(1),
+        }
         let span = tracing::Span::current();
         span.set_attribute("outcome", outcome);
         if matches!(outcome, "retry" | "dead") {
@@ -77,7 +81,7 @@ pub async fn settle(
     }
     let mut headers = follow_up_headers(received, attempts, cause, delay.is_none().then_some(&intake.queue));
     headers.first_seen_at = received.published_at.is_none().then_some(requested_at);
-    if republish(intake, &Message { body: delivery.message.body.clone(), headers }, delay).await {
+    if Box::pin(republish(intake, &Message { body: delivery.message.body.clone(), headers }, delay)).await {
         acknowledge(delivery).await;
     }
 }

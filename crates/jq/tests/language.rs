@@ -129,7 +129,7 @@ fn a_refusal_names_the_limit() {
 #[test]
 fn a_raised_error_is_short() {
     assert_eq!(run(r#"1, error("say \"why\"")"#, "null"), Err(Error::Failed(r#"say "why""#.into())));
-    assert_eq!(run(r#"error("é" * 1000)"#, "null"), Err(Error::Failed("é".repeat(299) + "…")));
+    assert_eq!(run(r#"error("é" * 100000)"#, "null"), Err(Error::Failed("é".repeat(3999) + "…")));
     assert!(matches!(run("reduce range(60) as $_ (1; [., .]) | error", "null"), Err(Error::Failed(_))));
 }
 

@@ -6,6 +6,8 @@ use parking_lot::{Condvar, Mutex};
 
 /// How many bytes may wait, which is some 30,000 lines. Beyond that, lines are dropped and counted.
 const BUFFERED: usize = 8 << 20;
+/// After a write, lines gather for this long, so that a busy process does not wake the thread for each.
+const GATHER: Duration = Duration::from_millis(5);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 static BUFFER: Mutex<Buffer> = Mutex::new(Buffer { lines: String::new(), dropped: 0, is_writing: false });
@@ -22,6 +24,7 @@ pub(super) fn start() {
     std::thread::spawn(|| {
         loop {
             write_next();
+            std::thread::sleep(GATHER);
         }
     });
 }

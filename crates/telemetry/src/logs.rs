@@ -1,7 +1,7 @@
 //! Log lines. Each is flat: the fields of the enclosing spans stand beside the event's own, and the
 //! correlation ID is at the top level, where cloud log services can filter on it.
 
-use std::fmt;
+use std::{fmt, io::Write};
 
 use jiff::Timestamp;
 use opentelemetry::trace::TraceContextExt;
@@ -158,19 +158,22 @@ struct Line {
 
 impl Line {
     fn json(self) -> String {
-        let id = self.id.map(|id| ("correlation_id", Value::from(id.as_str())));
-        let members: String =
-            id.iter().chain(&self.fields.0).map(|(name, value)| format!(",\"{name}\":{value}")).collect();
         // Without this field, in its own words, Cloud Logging files all of standard error under ERROR.
         let severity = match self.level {
             Level::WARN => "WARNING",
             Level::TRACE => "DEBUG",
             level => level.as_str(),
         };
-        let Self { time, level, .. } = self;
-        format!(
-            "{{\"timestamp\":\"{time:.3}\",\"level\":\"{level}\",\"severity\":\"{severity}\"{members}}}\n"
-        )
+        let (Self { time, level, id, fields }, mut line) = (self, Vec::with_capacity(512));
+        // Writing to memory cannot fail.
+        let _ = write!(line, r#"{{"timestamp":"{time:.3}","level":"{level}","severity":"{severity}""#);
+        for (name, value) in id.map(|id| ("correlation_id", Value::from(id.as_str()))).iter().chain(&fields.0)
+        {
+            [",\"", name, "\":"].iter().for_each(|text| line.extend_from_slice(text.as_bytes()));
+            let _ = serde_json::to_writer(&mut line, value);
+        }
+        line.extend_from_slice(b"}\n");
+        String::from_utf8(line).unwrap_or_default()
     }
 
     fn text(self) -> String {

@@ -27,8 +27,12 @@ pub async fn look(lane: &SlotLane<'_>, plan: &mut Plan<'_>) -> Result<()> {
     let until = since.checked_add(series.slot.duration() * LOOKED_AT).map_or(now, |most| most.min(now));
     let (mut due, mut look_at, mut checkpoint) =
         (Intervals::default(), Timestamp::MAX, until.min(now - REREAD));
-    for &age in &series.revise {
+    for (index, &age) in series.revise.iter().enumerate() {
+        // A slot that has reached the next age is gathered with those of that age.
+        let first = series.revise.get(index + 1).map(|next| series.slot.first_unsettled(now, *next).start());
         let range = reaching(series, age, since, until);
+        let range =
+            series.slot.slots(first.unwrap_or_default().clamp(range.start(), range.end()), range.end());
         let mut stale = lane.records().unrevised(series, range, now).await?.since(series.history_from(now));
         stale -= &failed(lane, series, &stale).await?;
         let oldest = stale.slots(series.slot).next().unwrap_or_else(|| series.slot.slot_at(range.end()));

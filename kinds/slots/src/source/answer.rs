@@ -146,7 +146,7 @@ impl<'a> Pages<'a> {
         let new = || Table::new(self.series.slot, self.series.zone().clone(), self.range.times());
         let (mut table, is_long) = (self.table.take().unwrap_or_else(new), rows.len() > LONG);
         let add = move || table.add(&rows).map(|()| table);
-        let added = if is_long { env.compute(add).await } else { add() };
+        let added = if is_long { Box::pin(env.compute(add)).await } else { add() };
         self.table = Some(added.map_err(|error| failure(error, redact))?);
         Ok(())
     }

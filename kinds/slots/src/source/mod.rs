@@ -161,7 +161,9 @@ impl Source {
         self.settings.sign_in.judge(credentials, &reply, &redact).await?;
 
         let read = pages.read(&self.client.env, &reply, &|word| request.holds(word), &redact).await;
-        if !matches!(&read, Ok(page) if page.has_data()) && self.is_throttle(pages.series, &reply).await? {
+        if !matches!(&read, Ok(page) if page.has_data())
+            && Box::pin(self.is_throttle(pages.series, &reply)).await?
+        {
             return Err(reply.as_throttle());
         }
         pages.add(&self.client.env, read?, &redact).await?;

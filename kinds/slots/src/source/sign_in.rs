@@ -87,11 +87,12 @@ impl SignIn {
 
     /// Tokens and temporary keys are cached until shortly before they expire.
     pub async fn credentials(&self, client: &Http, timeout: Duration) -> Result<Credentials, UpstreamError> {
+        // These futures are large, and unboxed they would be part of every job's.
         Ok(Credentials(match &self.0 {
             Way::None | Way::Basic(_) => Proof::None,
-            Way::OAuth(oauth) => Proof::Bearer(oauth.token(client, timeout).await?),
-            Way::Aws(aws) => Proof::Keys(Box::new(aws.keys(client, timeout).await?)),
-            Way::Google(google) => Proof::Bearer(google.token(client, timeout).await?),
+            Way::OAuth(oauth) => Proof::Bearer(Box::pin(oauth.token(client, timeout)).await?),
+            Way::Aws(aws) => Proof::Keys(Box::new(Box::pin(aws.keys(client, timeout)).await?)),
+            Way::Google(google) => Proof::Bearer(Box::pin(google.token(client, timeout)).await?),
         }))
     }
 

@@ -69,7 +69,11 @@ impl Collector {
         let done = match wanted.slots.is_empty() {
             true if job.mode == Mode::Fill => return Ok("already stored"),
             true => "nothing to revise",
-            false => self.collect(series, &mut wanted, job.mode, context).await?,
+            // Nearly every job of a busy fleet is one slot, which cannot be cut into requests.
+            false if range.len() == 1 && range.start() >= series.history_from(context.now()) => {
+                self.fetch_and_store(series, range, &mut wanted, job.mode, context).await??
+            }
+            false => Box::pin(self.collect(series, &mut wanted, job.mode, context)).await?,
         };
         if (is_late || context.has_come_back() || context.published_at().is_none())
             && let Err(error) = Box::pin(self.letters.remove(context.store(), series, range, job.mode)).await

@@ -90,9 +90,8 @@ async fn page(source: &Source, pages: &mut Pages<'_>, context: &Context) -> Resu
     let credentials = source.sign_in().await.map_err(refused)?;
     context.permit(series.name.as_str()).await.map_err(stopped)?;
 
-    let lane = series.lane();
-    let reply =
-        upstream::observe(&series.tenant, &lane, source.fetch(pages, &credentials)).await.map_err(refused)?;
+    let (lane, call) = (series.lane(), std::pin::pin!(source.fetch(pages, &credentials)));
+    let reply = upstream::observe(&series.tenant, &lane, call).await.map_err(refused)?;
     context.succeeded(reply.quotas());
     Ok(())
 }

@@ -35,6 +35,8 @@ pub async fn run(fleet: Fleet, service: Service, pool: Pool) -> anyhow::Result<(
 
 fn lane(client: &Http, tenant: &Tenant, name: &UpstreamName) -> Result<LaneSpec<SlotHandler>, ConfigError> {
     let (upstream, lane) = (&tenant.upstreams()[name], Lane::Slots(name.clone()));
+    // It starts at zero, or Prometheus would not see its first rise as one.
+    metrics::counter!("paceline_slots_changed_total", "tenant" => tenant.id.to_string()).increment(0);
     Ok(LaneSpec {
         tenant: tenant.id.clone(),
         lane: lane.clone(),
@@ -63,10 +65,14 @@ impl Handler for SlotHandler {
     async fn handle(&self, job: Job, context: &Context) -> Outcome {
         match job {
             Job::AuditMarker(marker) => {
-                let noted = context
-                    .store()
-                    .note_marker(&marker.tenant, &self.lane, context.priority(), marker.sent_at)
-                    .await;
+                let store = context.store();
+                let noted = Box::pin(store.note_marker(
+                    &marker.tenant,
+                    &self.lane,
+                    context.priority(),
+                    marker.sent_at,
+                ))
+                .await;
                 noted.map_or_else(Outcome::from, |()| Outcome::Done("passed the audit's marker"))
             }
             job => match SlotJob::of(job) {

@@ -53,7 +53,7 @@ impl Widths {
             Some(stored) => stored,
             None => {
                 let read = context.store().records().stored_width(&series.tenant, &series.metric_name);
-                let width = read.await?;
+                let width = Box::pin(read).await?;
                 *self.known.lock().entry(series.name.clone()).or_insert(Stored::Read(width))
             }
         };
@@ -70,8 +70,8 @@ impl Widths {
             return agree(series, width);
         }
         // Noted before the first value, so that a purge finds every one.
-        context.store().note_metric(&series.tenant, &series.metric_name).await?;
-        let width = context.store().records().pin_width(&series.metric_name, series.slot).await?;
+        Box::pin(context.store().note_metric(&series.tenant, &series.metric_name)).await?;
+        let width = Box::pin(context.store().records().pin_width(&series.metric_name, series.slot)).await?;
         self.known.lock().insert(series.name.clone(), Stored::Pinned(width));
         agree(series, width)
     }

@@ -107,10 +107,20 @@ pub async fn store(
         }
     }
     let mut done = "already stored";
-    let writes = writes.into_iter().map(|(slot, old, new)| write(series, slot, old, new, mode, context));
-    let mut written = stream::iter(Vec::from_iter(writes)).buffer_unordered(WRITES_AT_ONCE);
-    while let Some(result) = written.next().await {
-        match result? {
+    let results = match writes.len() {
+        1 => {
+            let (slot, old, new) = writes.remove(0);
+            vec![write(series, slot, old, new, mode, context).await?]
+        }
+        _ => {
+            let writes =
+                writes.into_iter().map(|(slot, old, new)| write(series, slot, old, new, mode, context));
+            let writes = stream::iter(Vec::from_iter(writes)).buffer_unordered(WRITES_AT_ONCE);
+            Box::pin(writes.try_collect()).await?
+        }
+    };
+    for result in results {
+        match result {
             Written::Lost => {
                 let detail = "another job changed the slot meanwhile, so it is read again";
                 failure = failure.or(Some(Outcome::wait(Reason::Busy, detail, Duration::from_secs(1))));
