@@ -29,6 +29,7 @@ pub async fn run() {
     paced.add(NOT_LIVE);
     rig.set("tenants.paced.upstreams.ai.rate", "10/s");
     revised.add(&format!("{NOT_LIVE}\nsettle = '1s'\nrevise = ['100s']"));
+    rig.setup().await;
     let _fleet = rig.start_fleet().await;
     table("Calls to the upstream", &["Work", "Slots", "`batch`", "Fewest calls", "Calls"]);
 

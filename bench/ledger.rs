@@ -37,7 +37,8 @@ pub struct SeriesOptions {
 
 /// A year of five-second slots, on a broker of its own and in `dev`, side by side.
 pub async fn backfill(options: BackfillOptions) {
-    let broker = Broker::running(&[]).await;
+    // RabbitMQ keeps its write-ahead log in memory, acknowledged jobs too, until that is 512 MB by default.
+    let broker = Broker::running(&["raft.wal_max_size_bytes = 8000000"]).await;
     let (rig, alone) = (Rig::on(&broker).await, Rig::new().await);
     for rig in [&rig, &alone] {
         rig.add_tenant("acme");

@@ -180,10 +180,16 @@ async fn claims_on_a_budget_follow_one_another(store: &Store) {
     let next = budgets::claim(store, key.clone(), &first, claim).await.unwrap().applied().unwrap();
     assert_eq!(next.next_free(), slot(0) + second * 2);
     assert_eq!(
-        budgets::claim(store, key, &next, claim).await.unwrap().current(),
-        Some(next),
+        budgets::claim(store, key.clone(), &next, claim).await.unwrap().current(),
+        Some(next.clone()),
         "it is out of reach"
     );
+
+    // A claim that arrives late does not set the budget back, and one that has seen an implausible value does.
+    let old = Claim { earliest: slot(-9), latest: slot(-9), length: second, implausible: slot(-1) };
+    assert!(budgets::claim(store, key.clone(), &idle, old).await.unwrap().applied().is_none());
+    let reset = budgets::claim(store, key, &next, old).await.unwrap().applied().unwrap();
+    assert_eq!(reset.next_free(), slot(-9) + second);
 }
 
 async fn one_episode_is_opened_however_many_report_it(store: &Store) {

@@ -99,9 +99,12 @@ pub async fn claim(
 ) -> Result<Conditional<BudgetRecord>> {
     let write = store.write(key).value(":earliest", claim.earliest.as_microsecond());
     if claim.finds_idle(known) {
-        let write = write
-                .when("attribute_not_exists(#next_free_us) OR #next_free_us < :earliest OR #next_free_us > :implausible")
-                .value(":implausible", claim.implausible.as_microsecond());
+        // Only the very value that was seen may be set back. To a request that arrives seconds late, a true one
+        // would look implausible too.
+        let write = match known.next_free() > claim.implausible {
+            true => write.when("#next_free_us < :earliest OR #next_free_us = :seen OR attribute_not_exists(#next_free_us)").value(":seen", known.next_free_us),
+            false => write.when("attribute_not_exists(#next_free_us) OR #next_free_us < :earliest"),
+        };
         return write
             .value(":end", (claim.earliest + claim.length).as_microsecond())
             .update("SET #next_free_us = :end")

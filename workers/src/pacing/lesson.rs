@@ -87,6 +87,8 @@ impl Lesson {
     }
 
     pub fn lapses(&self, repeats: usize) -> Timestamp {
+        // To run out of the shortest window again costs live slots only seconds, and stray refusals look like it.
+        let repeats = if self.window() > USUAL_WINDOWS[0] { repeats } else { 0 };
         let life = self.wait() * LASTS_WAITS * 4_i32.pow(repeats.min(MOST_REPEATS) as u32);
         self.resumes + life.max(self.window()).min(LONGEST_LIFE)
     }

@@ -14,7 +14,8 @@ struct Replica {
 fn apply(record: &mut BudgetRecord, known: &BudgetRecord, request: &StoreRequest) -> bool {
     match request {
         StoreRequest::Claim(Reservation { claim, .. })
-            if claim.finds_idle(known) && claim.finds_idle(record) =>
+            if claim.finds_idle(known)
+                && (record.next_free() < claim.earliest || record.next_free() == known.next_free()) =>
         {
             record.next_free_us = (claim.earliest + claim.length).as_microsecond();
         }

@@ -9,7 +9,10 @@ use super::{
     plan::{Plan, Running, Turn},
     window::{Purpose, Window},
 };
-use crate::records::backfills::{Backfill, End};
+use crate::{
+    intervals::Intervals,
+    records::backfills::{Backfill, End},
+};
 
 /// Takes up the requests that are new, and drops those that have been cancelled. `published` is the queue's count.
 pub async fn load(lane: &SlotLane<'_>, plans: &mut [Plan<'_>], published: u64) -> Result<()> {
@@ -48,6 +51,7 @@ fn follow(plan: &mut Plan<'_>, mut records: Vec<&Backfill>, published: u64, now:
                     record: record.clone(),
                     is_saved: true,
                     turn: Turn::default(),
+                    just_stored: Intervals::default(),
                 });
             }
         }
@@ -58,20 +62,29 @@ fn follow(plan: &mut Plan<'_>, mut records: Vec<&Backfill>, published: u64, now:
 /// `false` if somebody else has changed one, so that they must be loaded again.
 pub async fn save(lane: &SlotLane<'_>, plan: &mut Plan<'_>, state: &LaneState) -> Result<bool> {
     let mut is_current = true;
-    for Running { record, is_saved, .. } in &mut plan.backfills {
+    for Running { record, is_saved, just_stored, .. } in &mut plan.backfills {
         // An older release's `cancel` knows nothing of backfills, and only notes its time.
         let is_cancelled = state.cancelled_at.is_some_and(|time| record.asked_at < time)
             || state.cancelled_backfills.contains(&record.id);
+        if !is_cancelled && !*is_saved {
+            lane.term.check_lease()?;
+            is_current &= lane.records().put_backfill(&lane.tenant.id, record, Some(record)).await?;
+            *is_saved = true;
+        }
+        // Until that write, `gaps` called them pending if somebody had deleted them. So they must still come.
+        if !is_cancelled && !record.overwrite && !just_stored.is_empty() {
+            let holes = lane.records().holes(plan.series, just_stored.bounds(plan.series.slot)).await?;
+            let deleted = &holes & &std::mem::take(just_stored);
+            record.fetched = record.fetched.saturating_sub(deleted.count(plan.series.slot));
+            record.left |= &deleted;
+            *is_saved = deleted.is_empty();
+        }
         let end = [(is_cancelled, End::Cancelled), (record.left.is_empty(), End::Done)];
         if let Some(end) = end.into_iter().find_map(|(applies, end)| applies.then_some(end)) {
             lane.term.check_lease()?;
             lane.records().end_backfill(&lane.tenant.id, record, end).await?;
             record.end = Some(end);
             note_end(lane, record).await;
-        } else if !*is_saved {
-            lane.term.check_lease()?;
-            is_current &= lane.records().put_backfill(&lane.tenant.id, record, Some(record)).await?;
-            *is_saved = true;
         }
     }
     for ended in plan.backfills.extract_if(.., |running| running.record.end.is_some()) {

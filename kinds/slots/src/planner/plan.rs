@@ -52,6 +52,8 @@ pub struct Running {
     pub record: Backfill,
     pub is_saved: bool,
     pub turn: Turn,
+    /// The slots that have been seen stored, and that the stored record still wants.
+    pub just_stored: Intervals,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -137,7 +139,8 @@ impl<'a> Plan<'a> {
             .filter(|window| window.purpose == *purpose)
             .map(|window| &window.slots)
             .collect();
-        if let Some(Running { record, is_saved, .. }) = self.backfill(purpose) {
+        if let Some(Running { record, is_saved, just_stored, .. }) = self.backfill(purpose) {
+            *just_stored |= &(stored & &record.left);
             record.fetched += (&(stored & &record.left) & &sent).count(width);
             record.failed += (failed & &record.left).count(width);
             record.left -= &done;
