@@ -65,6 +65,8 @@ pub(super) struct Refusal {
     pub is_named: bool,
     /// When this worker last had a call accepted.
     pub served_at: Option<Timestamp>,
+    /// Since when it has served the budget. Live calls that fell due before that may never have been made.
+    pub running_since: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -150,7 +152,7 @@ impl Allowance {
 
     /// Begins a lesson, or adds to the one that is under way. Returns whether the workers should add their calls.
     pub(super) fn refused(&mut self, refusal: Refusal, live: LiveCalls<'_>) -> bool {
-        let Refusal { at, until, is_named, served_at } = refusal;
+        let Refusal { at, until, is_named, served_at, running_since } = refusal;
         let goes_on = |lesson: &Lesson| {
             at < lesson.resumes || served_at < Some(lesson.resumes) && at < lesson.resumes + SAME_EXHAUSTION
         };
@@ -160,8 +162,9 @@ impl Allowance {
         });
         lesson.spent_until = lesson.spent_until.max(if is_named { until } else { at });
         lesson.resumes = lesson.resumes.max(until);
-        lesson.held_up =
-            live(lesson.began - ON_THEIR_WAY, lesson.resumes.min(lesson.began + lesson.window()));
+        let (window, made_until) = (lesson.window(), lesson.began - ON_THEIR_WAY);
+        let made = live((lesson.resumes - window).max(running_since).min(made_until), made_until);
+        lesson.held_up = live(lesson.resumes, lesson.resumes + window).saturating_sub(made);
         let is_brief = lesson.is_brief();
         self.lessons.push(lesson);
         !is_brief

@@ -23,8 +23,13 @@ fn drain(allowance: &mut Allowance, second: i64) -> Option<u64> {
 }
 
 fn exhaust(allowance: &mut Allowance, second: i64, wait: i64, calls: u64) {
-    let refusal =
-        Refusal { at: at(second), until: at(second + wait), is_named: true, served_at: Some(at(second)) };
+    let refusal = Refusal {
+        at: at(second),
+        until: at(second + wait),
+        is_named: true,
+        served_at: Some(at(second)),
+        running_since: at(-9000),
+    };
     allowance.refused(refusal, &live);
     allowance.open_lesson(at(second)).into_iter().for_each(|lesson| lesson.calls += calls);
 }
@@ -96,10 +101,26 @@ fn stray_refusals_do_not_displace_the_lesson_of_a_longer_window() {
 fn refusals_that_name_no_wait_teach_once_they_have_gone_on_for_long() {
     let mut allowance = Allowance::default();
     let are_lessons = [(4, 5), (5, 7), (7, 11), (11, 19), (19, 35), (35, 67)].map(|(second, until)| {
-        let refusal = Refusal { at: at(second), until: at(until), is_named: false, served_at: Some(at(4)) };
+        let refusal = Refusal {
+            at: at(second),
+            until: at(until),
+            is_named: false,
+            served_at: Some(at(4)),
+            running_since: at(0),
+        };
         allowance.refused(refusal, &live)
     });
     assert_eq!(are_lessons, [false, false, false, true, true, true]);
     allowance.open_lesson(at(35)).unwrap().calls += 112;
     assert_eq!([67, 126, 127].map(|second| drain(&mut allowance, second)), [Some(90), Some(0), Some(90)]);
+}
+
+#[test]
+fn a_fleet_that_began_in_the_middle_of_a_window_still_keeps_a_whole_windows_live_calls() {
+    let mut allowance = Allowance::default();
+    let refusal =
+        Refusal { at: at(3000), until: at(3600), is_named: true, served_at: None, running_since: at(2999) };
+    allowance.refused(refusal, &live);
+    allowance.open_lesson(at(3000)).unwrap().calls += 1720;
+    assert_eq!(drain(&mut allowance, 3600), Some((1720 - 720) * 9 / 10));
 }

@@ -32,7 +32,7 @@ pub struct Lesson {
     pub resumes: Timestamp,
     /// The backfill calls that were accepted in the window. Each worker adds its own.
     pub calls: u64,
-    /// The live calls that the pause held up.
+    /// The live calls that a whole window needs, beyond those that were made in this one.
     pub held_up: u64,
     /// What backfill has taken in the window that ends at `taken_until`.
     pub taken: u64,

@@ -44,6 +44,7 @@ pub struct Reserve {
     fleet: Fleet,
     tenant: TenantId,
     budget: Budget,
+    running_since: Timestamp,
     state: Mutex<State>,
     /// Held while taking a call or using the store, so that one request serves all the jobs that wait.
     turn: tokio::sync::Mutex<()>,
@@ -93,6 +94,7 @@ impl Reserve {
         // Adding nothing makes the series exist, so that its first rise is seen as one.
         limiter::refusals("quota").increment(0);
         Self {
+            running_since: fleet.env.now(),
             fleet,
             tenant,
             budget,
@@ -152,7 +154,13 @@ impl Reserve {
         let (mut state, at) = (self.state.lock(), self.fleet.env.now());
         let may_teach = is_named && until > at + SHORTEST_WINDOW || state.calls.since(at - DAY, at) > 0;
         if may_teach && state.unreported.is_none_or(|other| other.until < until) {
-            state.unreported = Some(Refusal { at, until, is_named, served_at: state.served_at });
+            state.unreported = Some(Refusal {
+                at,
+                until,
+                is_named,
+                served_at: state.served_at,
+                running_since: self.running_since,
+            });
             self.changed.notify_one();
         }
     }
