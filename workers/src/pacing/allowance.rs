@@ -160,6 +160,9 @@ impl Allowance {
             self.drop_old_lessons(at);
             Lesson { began: at, ..Lesson::default() }
         });
+        if lesson.began < at && lesson.resumes <= at {
+            lesson.bridged = Some((lesson.resumes, at));
+        }
         lesson.spent_until = lesson.spent_until.max(if is_named { until } else { at });
         lesson.resumes = lesson.resumes.max(until);
         let (window, made_until) = (lesson.window(), lesson.began - ON_THEIR_WAY);
@@ -168,6 +171,24 @@ impl Allowance {
         let is_brief = lesson.is_brief();
         self.lessons.push(lesson);
         !is_brief
+    }
+
+    /// A worker that met two refusals knows only of its own successes between them. If another had one, they were
+    /// two exhaustions, and the lesson begins again at the second. Returns what `refused` does.
+    pub(super) fn served(&mut self, at: Timestamp, running_since: Timestamp, live: LiveCalls<'_>) -> bool {
+        let is_disproved = |lesson: &mut Lesson| {
+            lesson.bridged.is_some_and(|(resumed, _)| (resumed..lesson.resumes).contains(&at))
+        };
+        let Some(Lesson { bridged: Some((_, refused)), resumes, spent_until, .. }) =
+            self.lessons.pop_if(is_disproved)
+        else {
+            return false;
+        };
+        let is_named = spent_until == resumes;
+        self.refused(
+            Refusal { at: refused, until: resumes, is_named, served_at: Some(at), running_since },
+            live,
+        )
     }
 
     /// The lesson whose pause has not ended, so that workers may still add their calls to it.

@@ -124,3 +124,18 @@ fn a_fleet_that_began_in_the_middle_of_a_window_still_keeps_a_whole_windows_live
     allowance.open_lesson(at(3000)).unwrap().calls += 1720;
     assert_eq!(drain(&mut allowance, 3600), Some((1720 - 720) * 9 / 10));
 }
+
+#[test]
+fn two_refusals_are_one_exhaustion_only_if_no_worker_had_a_success_between() {
+    let mut allowance = Allowance::default();
+    exhaust(&mut allowance, 10, 5, 111);
+    let of_a_new_worker =
+        Refusal { at: at(90), until: at(95), is_named: true, served_at: None, running_since: at(89) };
+    allowance.refused(of_a_new_worker, &live);
+    let window = |allowance: &mut Allowance| allowance.open_lesson(at(91)).unwrap().window().as_secs();
+
+    assert!(!allowance.served(at(9), at(0), &live));
+    assert_eq!(window(&mut allowance), 3600);
+    assert!(allowance.served(at(80), at(0), &live));
+    assert_eq!(window(&mut allowance), 10);
+}

@@ -30,6 +30,8 @@ pub struct Lesson {
     pub spent_until: Timestamp,
     /// The end of the pause. Windows are counted from here.
     pub resumes: Timestamp,
+    /// If it took a later refusal for the same exhaustion: when the pause had ended, and when that refusal came.
+    pub bridged: Option<(Timestamp, Timestamp)>,
     /// The backfill calls that were accepted in the window. Each worker adds its own.
     pub calls: u64,
     /// The live calls that a whole window needs, beyond those that were made in this one.

@@ -202,18 +202,19 @@ impl Reserve {
                 (Some((Share::Unlimited, began)), false, None);
             return Ok(());
         };
-        let (readings, refusal, added) = {
+        let (readings, refusal, served_at, added) = {
             let state = self.state.lock();
             // Only a replica that is about to call needs a window, so one that is idle writes none.
             let readings = if wanted > 0 { state.readings.clone() } else { BTreeMap::new() };
-            (readings, state.unreported, state.added)
+            (readings, state.unreported, state.served_at, state.added)
         };
         let store = self.fleet.store.with_traffic(Traffic::Upkeep);
         let (share, is_news, added) = allowance::revise(&store, &self.tenant, &self.budget, |allowance| {
             let now = self.fleet.env.now();
             let live = |from, to| config.live_calls(tenant, &self.budget, from, to);
             readings.iter().for_each(|(quota, reading)| allowance.observe(quota, *reading, &live, now));
-            let is_news = refusal.is_some_and(|refusal| allowance.refused(refusal, &live));
+            let is_news = refusal.is_some_and(|refusal| allowance.refused(refusal, &live))
+                | served_at.is_some_and(|at| allowance.served(at, self.running_since, &live));
             let added = allowance.open_lesson(now).map_or(added, |lesson| {
                 let before = if added.0 == lesson.began { added.2 } else { 0 };
                 let calls = self.state.lock().calls.since(lesson.counts_from(), now).max(before);

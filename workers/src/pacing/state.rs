@@ -31,6 +31,8 @@ const fn millis(count: i64) -> SignedDuration {
 /// Live work reserves this much of the budget's time at once, and up to `LIVE_REACH` ahead.
 const LIVE_BATCH: SignedDuration = millis(200);
 const LIVE_REACH: SignedDuration = millis(1000);
+/// No reservation reaches this far ahead, unless it was made by a wrong clock.
+const IMPLAUSIBLE: SignedDuration = millis(5000);
 /// Backfill reserves only this much, and only this far ahead, so a live job never queues behind much of it.
 const BACKFILL_REACH: SignedDuration = millis(25);
 /// A permit expires this long after it could last have been used. Otherwise a stalled worker would burst on waking.
@@ -74,6 +76,13 @@ type Spacer = RateLimiter<NotKeyed, InMemoryState, RuntimeClock, NoOpMiddleware<
 struct Permit {
     at: Timestamp,
     lapses: Timestamp,
+}
+
+impl Permit {
+    /// One that was reserved before the clock was set back is void: the fleet has given its instant to another.
+    fn is_valid(&self, now: Timestamp) -> bool {
+        (self.at - IMPLAUSIBLE..=self.lapses).contains(&now)
+    }
 }
 
 pub struct LimiterState {
@@ -210,7 +219,7 @@ impl LimiterState {
             self.waiters.answer_all(&grant);
         }
         while let Some(permit) = self.permits.front().filter(|_| !self.waiters.is_empty()) {
-            if now <= permit.lapses {
+            if permit.is_valid(now) {
                 if now < permit.at {
                     return Some(permit.at);
                 }
@@ -304,7 +313,7 @@ impl LimiterState {
     fn reservation(&mut self, now: Timestamp) -> Option<(Timestamp, Reservation)> {
         let rate = self.rate(now).filter(|_| self.paused_until(now).is_none())?;
         self.waiters.prune();
-        self.permits.retain(|permit| now <= permit.lapses);
+        self.permits.retain(|permit| permit.is_valid(now));
         let (live, reserved) = (self.waiters.count(Priority::Live), self.permits.len());
         let (lacking, batch, reach, not_before) = if live > reserved {
             (live - reserved, LIVE_BATCH, LIVE_REACH, now)
@@ -324,7 +333,7 @@ impl LimiterState {
             earliest: arrival - credit,
             latest: arrival + reach,
             length: interval * count,
-            implausible: arrival + interval * 2 + LIVE_REACH * 5,
+            implausible: arrival + interval * 2 + IMPLAUSIBLE,
         };
         // Ask for the next run just before this one is used up, and once the budget is within reach.
         let used_up = self.permits.back().map(|last| last.at - BACKFILL_REACH - self.round_trip);

@@ -144,3 +144,17 @@ fn permits_lapse_in_a_stall_and_an_absurd_pause_is_capped() {
     assert_eq!(state.throttled(None, Some(Duration::MAX), START).as_second(), START.as_second() + 86_400);
     assert!(!state.is_open(START));
 }
+
+#[test]
+fn a_permit_that_was_reserved_before_the_clock_was_set_back_is_never_used() {
+    let budget = Budget { name: "b".into(), rate: Some("2/s".parse().unwrap()), burst: None };
+    let mut state = LimiterState { spacer: None, ..LimiterState::new(budget, 7) };
+    let reserved = START + millis(30_000);
+    state.apply_reply(&StoreRequest::Read, Ok((BudgetRecord::default(), true)), reserved, reserved);
+    state.permits.push_back(Permit { at: reserved, lapses: reserved + LAPSE });
+    let job = state.enqueue(&"a.rooms".parse().unwrap(), Priority::Live, START);
+
+    state.grant_due(START);
+    state.grant_due(reserved);
+    assert!(job.is_empty());
+}
